@@ -1,0 +1,21 @@
+"""Files and frames to typed tables."""
+
+from eafe.data.bundled import BUNDLED, load_bundled
+from eafe.data.columns import Column, Kind, as_frame
+from eafe.data.encoding import encode
+from eafe.data.inference import infer_columns
+from eafe.data.table import Table, Target, make_table, split_target
+
+__all__ = [
+    "BUNDLED",
+    "Column",
+    "Kind",
+    "Table",
+    "Target",
+    "as_frame",
+    "encode",
+    "infer_columns",
+    "load_bundled",
+    "make_table",
+    "split_target",
+]

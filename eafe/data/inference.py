@@ -1,0 +1,146 @@
+"""Deciding what each column holds."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eafe.data.cells import to_label, to_number
+from eafe.data.columns import Column, Kind, unknown_name
+from eafe.data.encoding import as_numbers, distinct_cells, encode
+from eafe.data.notation import SETTING, detect, examine, recall
+from eafe.errors import InputError
+
+Missing = Iterable[float | str] | Mapping[str, Iterable[float | str]] | None
+
+# Fewer filled cells than this are too few to call them mostly distinct.
+_TINY = 20
+# Most columns show in their first rows that they are neither constant nor an ID.
+_HEAD = 2000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|index|idx|no|nr|row|rowid|uid)\.?$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
+)
+
+
+def infer_columns(
+    frame: pd.DataFrame, types: Mapping[str, str] | None = None, missing: Missing = None
+) -> tuple[Column, ...]:
+    """Decide how to read each column of a frame.
+
+    Parameters
+    ----------
+    frame
+        A frame with unique text names, as from `as_frame`.
+    types
+        Kinds that override the inferred ones, by column name. "unused" drops a column.
+    missing
+        Missing-value codes for all columns, or a list of them by column name.
+    """
+    kinds = check_types(types, frame.columns)
+    if isinstance(missing, Mapping):
+        _check_names(missing, frame.columns)
+    notations = recall(frame)
+    columns = []
+    for name, series in frame.items():
+        codes = missing_codes(missing, name)
+        blank = Column(name, Kind.UNUSED, missing=codes, **notations.get(name, {}))
+        if kinds.get(name) == Kind.UNUSED:
+            columns.append(Column(name, Kind.UNUSED, note="dropped"))
+            continue
+        column = describe(blank, series, kinds.get(name))
+        note = "" if name in kinds else _why_unused(column, series)
+        columns.append(Column(name, Kind.UNUSED, note=note) if note else column)
+    return tuple(columns)
+
+
+def check_types(types: Mapping[str, str] | None, names: Collection[str]) -> dict[str, Kind]:
+    """Overrides as kinds, refusing unknown columns and kinds."""
+    given = {str(name): kind for name, kind in (types or {}).items()}
+    _check_names(given, names)
+    for kind in given.values():
+        if kind not in list(Kind):
+            raise unknown_name("column type", kind, map(str, Kind))
+    return {name: Kind(kind) for name, kind in given.items()}
+
+
+def missing_codes(missing: Missing, name: str) -> tuple[float | str, ...]:
+    """One column's missing-value codes: numbers where they can be, else words."""
+    given: Any = missing.get(name) if isinstance(missing, Mapping) else missing
+    if given is None:
+        return ()
+    codes = [(to_number(code), code) for code in ([given] if np.isscalar(given) else given)]
+    return tuple(n if n is not None and math.isfinite(n) else str(code) for n, code in codes)
+
+
+def describe(column: Column, series: pd.Series, kind: Kind | None = None) -> Column:
+    """Fill in a column's kind, unless given, and what is needed to read it as that kind."""
+    if series.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: column {column.name!r}.")
+    native = Kind.NUMBER if series.dtype.kind in "biufm" else None
+    native = Kind.DATE if series.dtype.kind == "M" else native
+    if native and kind in (None, native):
+        return replace(column, kind=native)
+    cells = distinct_cells(series)[1]
+    if kind in (Kind.NUMBER, Kind.DATE):
+        evidence = examine(cells, kind)
+    elif kind or isinstance(series.dtype, pd.CategoricalDtype):
+        evidence = None
+    elif evidence := detect(cells, column.missing):
+        column = replace(column, missing=(*column.missing, *sorted(set(evidence.words))))
+    if evidence:
+        key = SETTING[evidence.kind]
+        setting = {key: evidence.settle(column.name, getattr(column, key))}
+        return replace(column, kind=evidence.kind, **setting)
+    labels = set(map(to_label, cells)) - set(map(to_label, column.missing))
+    return replace(column, kind=Kind.CATEGORY, levels=tuple(sorted(filter(None, labels))))
+
+
+def _check_names(given: Iterable[str], names: Collection[str]) -> None:
+    for name in given:
+        if name not in names:
+            raise unknown_name("column", name, names)
+
+
+def _why_unused(column: Column, series: pd.Series) -> str:
+    if column.kind == Kind.NUMBER and series.dtype.kind in "biuf" and not column.missing:
+        values = as_numbers(series)
+    else:
+        values = encode(series.to_frame(), [column])[0]
+    if _is_constant(values[:_HEAD]) and _is_constant(values):
+        return "constant"
+    if column.kind == Kind.NUMBER:
+        return "ID" if _is_id(column.name, values) else ""
+    filled = np.count_nonzero(~np.isnan(values))
+    if column.kind == Kind.CATEGORY and filled >= _TINY and len(column.levels) > filled / 2:
+        spaced = any(" " in level for level in column.levels)
+        return "free text" if spaced or len(column.levels) < 0.95 * filled else "ID"
+    return ""
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    # One value with gaps is not constant: the gaps may tell something.
+    return not np.isfinite(values).any() or bool((values == values[0]).all())
+
+
+def _is_id(name: str, values: np.ndarray) -> bool:
+    if not (_distinct_and_whole(values[:_HEAD]) and _distinct_and_whole(values)):
+        return False
+    if _ID_NAME.search(name):
+        return True
+    low, high = float(values.min()), float(values.max())
+    if low < 0 or (low >= 1700 and high <= 2100):  # signed amounts and years
+        return False
+    # n measurements over this span would hold at least this many equal pairs on average,
+    # so that finding none has a chance under e^-9.
+    return len(values) * (len(values) - 1) / 2 / (high - low + 1) > 9
+
+
+def _distinct_and_whole(values: np.ndarray) -> bool:
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.rint(values))).all():
+        return False
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
