@@ -1,0 +1,26 @@
+"""How good a set of columns is: folds, metrics, and compiled downstream models."""
+
+from eafe.scoring.cross_validation import forest_cv_predict, forest_cv_score
+from eafe.scoring.evaluator import Evaluator, unit_target
+from eafe.scoring.folds import Folds, deal, make_folds, sample
+from eafe.scoring.metrics import METRICS, Metric, get_metric
+from eafe.scoring.models import Boosting, Forest, Linear, Model, get_model
+
+__all__ = [
+    "METRICS",
+    "Boosting",
+    "Evaluator",
+    "Folds",
+    "Forest",
+    "Linear",
+    "Metric",
+    "Model",
+    "deal",
+    "forest_cv_predict",
+    "forest_cv_score",
+    "get_metric",
+    "get_model",
+    "make_folds",
+    "sample",
+    "unit_target",
+]

@@ -1,0 +1,97 @@
+"""The compiled forest's cross-validation, for use on its own."""
+
+from typing import Any
+
+import numpy as np
+
+from eafe.data import Table, as_frame, make_table
+from eafe.errors import InputError
+from eafe.numerics.threads import thread_count
+from eafe.scoring.evaluator import Evaluator, unit_target
+from eafe.scoring.folds import Folds, make_folds
+from eafe.scoring.metrics import get_metric
+from eafe.scoring.models import Forest
+
+
+def forest_cv_score(
+    X: Any,
+    y: Any,
+    task: str = "auto",
+    n_trees: int | None = None,
+    folds: Any = 5,
+    seed: int = 0,
+    n_jobs: int | None = -1,
+    metric: str | None = None,
+) -> float:
+    """A random forest's cross-validation score, from the pooled out-of-fold predictions.
+
+    Parameters
+    ----------
+    X, y : array or DataFrame, and the target
+        Missing values are allowed in X. Text columns are read as category codes.
+    task : "auto", "classification" or "regression"
+    n_trees : int, optional
+        By default the E-AFE paper's: 20 for classification, 10 for regression.
+    folds : int, scikit-learn splitter, or (train, test) pairs
+        A number gives shuffled folds, stratified for classes.
+    seed : int
+        The score depends on it, and not on `n_jobs`.
+    n_jobs : int
+        Threads; -1 for every core.
+    metric : str, optional
+        A name in `METRICS`. By default micro-F1 or 1−RAE.
+    """
+    table, evaluator = _prepare(X, y, task, n_trees, folds, seed, n_jobs, metric)
+    return evaluator.metric.report(evaluator.error(range(len(table.columns))))
+
+
+def forest_cv_predict(
+    X: Any,
+    y: Any,
+    task: str = "auto",
+    n_trees: int | None = None,
+    folds: Any = 5,
+    seed: int = 0,
+    n_jobs: int | None = -1,
+) -> np.ndarray:
+    """Out-of-fold values (rows,) or class probabilities (rows, classes); NaN for untested rows.
+
+    The arguments are those of `forest_cv_score`.
+    """
+    table, evaluator = _prepare(X, y, task, n_trees, folds, seed, n_jobs, None)
+    _, centre, scale = unit_target(table.target)
+    predictions, tested = evaluator.predict(range(len(table.columns))), evaluator.folds.tested
+    found = np.full_like(predictions, np.nan)
+    found[tested] = predictions[tested] * scale + centre
+    return found if table.target.n_classes else found[:, 0]
+
+
+def _prepare(
+    X: Any,
+    y: Any,
+    task: str,
+    n_trees: int | None,
+    folds: Any,
+    seed: int,
+    n_jobs: int | None,
+    metric: str | None,
+) -> tuple[Table, Evaluator]:
+    frame = as_frame(X)
+    # Every numeric column is scored, even one that looks like an ID.
+    numeric = {name: "number" for name, dtype in frame.dtypes.items() if dtype.kind in "biuf"}
+    table = make_table(frame, y, task, types=numeric)
+    if table.unlabelled:
+        raise InputError(f"The target is missing in {table.unlabelled} rows.")
+    if n_trees is not None and n_trees < 1:
+        raise InputError(f"n_trees must be at least 1, not {n_trees}.")
+    if isinstance(folds, int | np.integer):
+        if folds < 2:
+            raise InputError(f"folds must be at least 2, not {folds}.")
+        splits = make_folds(table, int(folds), seed)
+    else:
+        splits = Folds.of(folds.split(X, y) if hasattr(folds, "split") else folds, table.n_rows)
+    forest = Forest(n_trees, int(seed), thread_count(n_jobs))
+    scoring = get_metric(metric, table.target.task, "f1_micro")
+    return table, Evaluator(
+        lambda j: (table.values[j], False), table.target, splits, forest, scoring
+    )

@@ -1,0 +1,100 @@
+"""Out-of-fold predictions of a random forest and of gradient boosting, as compiled loops."""
+
+import numpy as np
+
+from eafe.numerics.jit import inner, kernel
+from eafe.scoring.folds import TEST, TRAIN
+from eafe.scoring.tree import Growth, draw, grow, workspace
+
+
+@inner
+def _seed(seed: int, fold: int, tree: int) -> np.uint64:
+    mixed = np.uint64(seed * 1_000_003 + fold * 7919 + 1) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) + np.uint64(tree) * np.uint64(0xBF58476D1CE4E5B9)
+    return (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+
+
+@inner
+def _select(roles: np.ndarray, role: int, order: np.ndarray, out: np.ndarray) -> int:
+    count = 0
+    for row in order:
+        out[count] = row
+        count += roles[row] == role
+    return count
+
+
+@kernel
+def forest(
+    bins: np.ndarray,
+    y: np.ndarray,
+    order: np.ndarray,
+    roles: np.ndarray,
+    growth: Growth,
+    seed: int,
+    trees: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Summed predictions and importances of the numbered `trees` in every fold.
+
+    `order` lists the rows by class. A tree's bootstrap depends on the seed and its number alone,
+    so two sets of columns are compared on the same samples.
+    """
+    n_columns, n_rows = bins.shape
+    space = workspace(n_columns, n_rows, growth.n_classes)
+    predictions, importance = np.zeros((n_rows, max(growth.n_classes, 1))), np.zeros(n_columns)
+    train = np.empty(n_rows + 1, np.uint32)
+    for i in range(n_rows):
+        space.y[i] = y[i]
+    for fold in range(len(roles)):
+        n_train = _select(roles[fold], TRAIN, order, train)
+        n_test = _select(roles[fold], TEST, order, space.queries)
+        for tree in trees:
+            state = _seed(seed, fold, tree)
+            for i in range(n_rows):
+                space.weight[i] = 0
+            for _ in range(n_train):
+                state, pick = draw(state, n_train)
+                space.weight[train[pick]] += 1
+            n_drawn = 0
+            for i in range(n_train):
+                space.rows[n_drawn] = train[i]
+                n_drawn += space.weight[train[i]] > 0
+            grow(bins, space, n_drawn, n_test, growth, state, predictions, importance)
+    return predictions, importance
+
+
+@kernel
+def boost(
+    bins: np.ndarray,
+    y: np.ndarray,
+    roles: np.ndarray,
+    growth: Growth,
+    logistic: bool,
+    n_rounds: int,
+    rate: float,
+) -> np.ndarray:
+    """Out-of-fold margins of Newton boosting, for squared error or for a 0/1 target."""
+    n_columns, n_rows = bins.shape
+    space, order = workspace(n_columns, n_rows, growth.n_classes), np.arange(n_rows)
+    result, margin, importance = np.zeros(n_rows), np.empty(n_rows), np.zeros(n_columns)
+    leaves = np.zeros((n_rows, 1))
+    for fold in range(len(roles)):
+        n_train = _select(roles[fold], TRAIN, order, space.rows)
+        mean = 0.5 * logistic
+        for i in range(n_train):
+            mean += y[space.rows[i]]
+        mean /= n_train + logistic
+        for i in range(n_rows):
+            margin[i] = np.log(mean / (1 - mean)) if logistic else mean
+            space.queries[i] = i
+        for tree in range(n_rounds):
+            for i in range(n_rows):
+                fitted = 1 / (1 + np.exp(-margin[i])) if logistic else margin[i]
+                space.weight[i] = max(fitted * (1 - fitted), 1e-4) if logistic else 1.0
+                space.y[i], leaves[i, 0] = (y[i] - fitted) / space.weight[i], 0
+            grow(bins, space, n_train, n_rows, growth, _seed(0, fold, tree), leaves, importance)
+            for i in range(n_rows):
+                margin[i] += rate * (min(max(leaves[i, 0], -5), 5) if logistic else leaves[i, 0])
+        for i in range(n_rows):
+            if roles[fold, i] == TEST:
+                result[i] = margin[i]
+    return result

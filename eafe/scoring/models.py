@@ -1,0 +1,175 @@
+"""Downstream models, each reduced to what a search needs: out-of-fold predictions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from eafe.errors import InputError
+from eafe.numerics.linear import LARGEST, regress, standardise
+from eafe.numerics.threads import thread_map
+from eafe.scoring import ensembles
+from eafe.scoring.binning import bin_column
+from eafe.scoring.folds import Folds
+from eafe.scoring.tree import Growth
+
+_NO_LIMIT = 1 << 30
+_MAX_INDICATORS = 24
+
+
+class Model(Protocol):
+    """A downstream model. Columns are prepared one by one, so a candidate costs one column."""
+
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        """One column as the model reads it, shaped (inputs, rows)."""
+
+    def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
+        """Out-of-fold class probabilities or fitted values, shaped (rows, outputs)."""
+
+
+class _Trees:
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        return bin_column(values)[None]
+
+
+@dataclass(frozen=True)
+class Forest(_Trees):
+    """A random forest with scikit-learn's defaults: by default, the paper's number of trees."""
+
+    n_trees: int | None = None
+    seed: int = 0
+    n_threads: int = 1
+
+    def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
+        return self.predict_and_rank(x, y, n_classes, folds)[0]
+
+    def predict_and_rank(
+        self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions, and each column's share of the fall in impurity."""
+        n_trees = self.n_trees or (20 if n_classes else 10)
+        growth = Growth(n_classes, math.isqrt(len(x)) if n_classes else len(x), 1, _NO_LIMIT)
+        order = np.argsort(y.astype(np.int16), kind="stable") if n_classes else np.arange(len(y))
+
+        def grow(first: int) -> tuple[np.ndarray, np.ndarray]:
+            trees = np.arange(first, n_trees, self.n_threads)
+            return ensembles.forest(x, y, order, folds.roles, growth, self.seed, trees)
+
+        parts = thread_map(grow, range(min(self.n_threads, n_trees)), self.n_threads)
+        predictions, importance = (sum(each[1:], each[0]) for each in zip(*parts))
+        return predictions / n_trees, importance / (importance.sum() or 1)
+
+
+def _one_against_rest(
+    margins: Callable[[np.ndarray], np.ndarray], y: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Predictions from a model that has a single output."""
+    if not n_classes:
+        return margins(y)[:, None]
+    labels = range(n_classes) if n_classes > 2 else [1]
+    found = np.column_stack([margins((y == label).astype(np.float64)) for label in labels])
+    chances = 1 / (1 + np.exp(-np.clip(found, -30, 30)))
+    if n_classes == 2:
+        return np.hstack([1 - chances, chances])
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Boosting(_Trees):
+    """Gradient boosting close to LightGBM's defaults, in fewer and larger steps."""
+
+    n_rounds: int = 36
+    rate: float = 0.16
+
+    def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
+        growth = Growth(0, len(x), min(20, max(2, len(y) // 10)), 6)
+
+        def margins(y: np.ndarray) -> np.ndarray:
+            logistic = n_classes > 0
+            return ensembles.boost(x, y, folds.roles, growth, logistic, self.n_rounds, self.rate)
+
+        return _one_against_rest(margins, y, n_classes)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Ridge or logistic regression on z-scores and on indicators of the commonest categories."""
+
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        if is_category:
+            levels, counts = np.unique(np.nan_to_num(values, nan=-1), return_counts=True)
+            common = levels[np.argsort(-counts, kind="stable")[:_MAX_INDICATORS]]
+            return (values == common[: 1 if len(common) == 2 else None, None]).astype(np.float32)
+        scores = np.empty((1, len(values)), np.float32)
+        standardise(values, scores[0])
+        return scores
+
+    def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
+        design = np.vstack([x, np.ones(len(y), np.float32)])
+        parts = [
+            (design.take(train, 1), design.take(test, 1), train, test) for train, test in folds
+        ]
+
+        def margins(y: np.ndarray) -> np.ndarray:
+            found = np.zeros(len(y))
+            for known, unknown, train, test in parts:
+                weights = regress(known, y[train].astype(np.float32), 1.0, 6 if n_classes else 0)
+                found[test] = np.einsum("c,cr->r", weights, unknown)
+            return found
+
+        return _one_against_rest(margins, y, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Any scikit-learn estimator. It gets categories as codes, and means in place of gaps."""
+
+    estimator: Any
+
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        defined = np.abs(values) <= LARGEST
+        return np.where(defined, values, values[defined].mean() if defined.any() else 0.0)[None]
+
+    def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
+        from sklearn.base import clone, is_classifier
+
+        if is_classifier(self.estimator) != bool(n_classes):
+            task = "classification" if n_classes else "regression"
+            raise InputError(f"{type(self.estimator).__name__} cannot be the model for {task}.")
+        found = np.zeros((len(y), max(n_classes, 1)))
+        for train, test in folds:
+            model = clone(self.estimator)
+            # Unseeded, it would draw from NumPy's global generator, and differently each time.
+            settings = model.get_params().items()
+            model.set_params(
+                **{key: 0 for key, old in settings if key.endswith("random_state") and old is None}
+            )
+            known, unknown = x.T[train], x.T[test]
+            if not n_classes:
+                found[test, 0] = model.fit(known, y[train]).predict(unknown).ravel()
+                continue
+            labels, codes = np.unique(y[train].astype(np.intp), return_inverse=True)
+            if len(labels) == 1:
+                found[test, labels[0]] = 1
+            elif hasattr(model.fit(known, codes), "predict_proba"):
+                found[np.ix_(test, labels)] = model.predict_proba(unknown)
+            else:
+                found[test, labels[model.predict(unknown)]] = 1
+        return found
+
+
+def get_model(model: Any, n_trees: int | None = None, seed: int = 0) -> Model:
+    """A model from "forest", "boosting", "linear" or a scikit-learn estimator."""
+    named: dict[str, Model] = {
+        "forest": Forest(n_trees, seed),
+        "boosting": Boosting(),
+        "linear": Linear(),
+    }
+    if isinstance(model, str) and model in named:
+        return named[model]
+    if hasattr(model, "fit") and hasattr(model, "predict"):
+        return Estimator(model)
+    choices = ", ".join(named)
+    raise InputError(f"Unknown model {model!r}. Give {choices} or a scikit-learn estimator.")
