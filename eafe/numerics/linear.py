@@ -2,10 +2,8 @@
 
 import numpy as np
 
+from eafe.numerics import LARGEST
 from eafe.numerics.jit import inner, kernel
-
-LARGEST = 1e30
-"""Values beyond this size count as undefined. It leaves room below the float32 limit."""
 
 
 @inner

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from eafe.errors import InputError
-from eafe.numerics.linear import LARGEST, regress, standardise
+from eafe.numerics import LARGEST
+from eafe.numerics.linear import regress, standardise
 from eafe.numerics.threads import thread_map
 from eafe.scoring import ensembles
 from eafe.scoring.binning import bin_column

@@ -1,0 +1,238 @@
+"""Compiled loops that fit operators. Applying a recipe needs none of them."""
+
+import numpy as np
+
+from eafe.numerics import LARGEST
+from eafe.numerics.jit import kernel
+from eafe.numerics.linear import dot, regress, solve, standardise
+
+
+@kernel
+def fill_undefined(values: np.ndarray) -> tuple[float, float, float]:
+    """Replace undefined values by the mean of the others. Returns the mean, least and greatest."""
+    count, total = 0.0, 0.0
+    for i in range(len(values)):
+        defined = abs(values[i]) <= LARGEST
+        count += 1.0 if defined else 0.0
+        total += values[i] if defined else 0.0
+    low, high = np.inf, -np.inf
+    for i in range(len(values)):
+        if abs(values[i]) <= LARGEST:
+            low, high = (
+                values[i] if values[i] < low else low,
+                values[i] if values[i] > high else high,
+            )
+    if not count:
+        low = high = 0.0
+    mean = min(max(total / max(count, 1.0), low), high)
+    if count < len(values):
+        for i in range(len(values)):
+            values[i] = values[i] if abs(values[i]) <= LARGEST else mean
+    return mean, low, high
+
+
+@kernel
+def linear_weights(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and centres for the rows of x, so that their weighted sum follows the target.
+
+    Numbers use least squares, two classes logistic regression, and more the leading discriminant.
+    """
+    size, n_rows = x.shape
+    design, target = np.ones((size + 1, n_rows), np.float32), np.empty(n_rows, np.float32)
+    centres, scales, weights = np.empty(size), np.empty(size), np.zeros(size)
+    for j in range(size):
+        centres[j], scales[j] = standardise(x[j], design[j])
+    if n_classes <= 2:
+        unit = standardise(y, target)[1]
+        if n_classes:
+            unit = 1.0
+            for i in range(n_rows):
+                target[i] = y[i]
+        found = regress(design, target, 0.3 if n_classes else 0.03, 4 if n_classes else 0)
+        for j in range(size):
+            weights[j] = found[j] * unit / scales[j]
+        return weights, centres
+
+    means, counts = np.zeros((n_classes, size)), np.zeros(n_classes)
+    for i in range(n_rows):
+        label = np.uint64(y[i])
+        counts[label] += 1
+        for j in range(size):
+            means[label, j] += design[j, i]
+    gram, between = np.empty((size, size)), np.zeros((size, size))
+    for a in range(size):
+        weights[a] = 1 + 0.37 * a
+        for b in range(size):
+            gram[a, b] = dot(design[a], design[b]) * (1 + 1e-5 * (a == b)) + 0.3 * (a == b)
+            for label in range(n_classes):
+                between[a, b] += means[label, a] * means[label, b] / max(counts[label], 1)
+    for a in range(size):
+        solve(gram.copy(), between[a])
+    for _ in range(24):  # power iteration
+        step, length = np.zeros(size), 1e-300
+        for a in range(size):
+            for b in range(size):
+                step[b] += between[a, b] * weights[a]
+        for a in range(size):
+            length += step[a] ** 2
+        for a in range(size):
+            weights[a] = step[a] / np.sqrt(length)
+    for j in range(size):
+        weights[j] /= scales[j]
+    return weights, centres
+
+
+@kernel
+def one_output(y: np.ndarray, n_classes: int, cell: np.ndarray, n_cells: int) -> np.ndarray:
+    """The target as one number per row: of many classes, the one the cells tell apart best."""
+    if n_classes <= 2:
+        return y.copy()
+    counts, sizes = np.zeros((n_classes, n_cells)), np.zeros(n_cells)
+    for i in range(len(y)):
+        counts[np.uint64(y[i]), cell[i]] += 1
+        sizes[cell[i]] += 1
+    best, best_label = -1.0, 0
+    for label in range(n_classes):
+        squares, total = 0.0, 0.0
+        for c in range(n_cells):
+            squares += counts[label, c] * (counts[label, c] - 1) / max(sizes[c] - 1, 1)
+            total += counts[label, c]
+        if squares - total**2 / len(y) > best:
+            best, best_label = squares - total**2 / len(y), label
+    chosen = np.empty(len(y))
+    for i in range(len(y)):
+        chosen[i] = y[i] == best_label
+    return chosen
+
+
+@kernel
+def curve_points(
+    x: np.ndarray, ordered: np.ndarray, y: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Knots at quantiles of x, and the heights of the polyline that follows the target."""
+    size = len(ordered)
+    while size and np.isnan(ordered[size - 1]):
+        size -= 1
+    most = 5 if len(x) < 300 else 7 if len(x) < 1500 else 9
+    knots, n_knots = np.zeros(most), 0
+    for k in range(most):
+        knot = ordered[int((0.004 + 0.992 * k / (most - 1)) * size)] if size else 0.0
+        knot = min(max(knot, -LARGEST), LARGEST)
+        if n_knots == 0 or knot - knots[n_knots - 1] > 1e-9 * abs(knot) + 1e-100:
+            knots[n_knots] = knot
+            n_knots += 1
+    cell = np.zeros(len(x), np.int64)
+    for k in range(1, n_knots - 1):
+        for i in range(len(x)):
+            cell[i] += x[i] >= knots[k]
+    target = one_output(y, n_classes, cell, n_knots)
+    gram, heights, mean = np.zeros((n_knots + 1, n_knots + 1)), np.zeros(n_knots + 1), 0.0
+    for i in range(len(x)):
+        mean += target[i] / len(x)
+    for i in range(len(x) if n_knots > 1 else 0):
+        if not np.isnan(x[i]):
+            k = cell[i]
+            right = min(max((x[i] - knots[k]) / (knots[k + 1] - knots[k]), 0.0), 1.0)
+            gram[k, k] += (1 - right) ** 2
+            gram[k + 1, k] += right * (1 - right)
+            gram[k + 1, k + 1] += right**2
+            heights[k] += (1 - right) * (target[i] - mean)
+            heights[k + 1] += right * (target[i] - mean)
+    for k in range(n_knots + 1):
+        gram[k, k] += 1.0
+    solve(gram, heights)
+    for k in range(n_knots):
+        heights[k] += mean
+    return knots[:n_knots], heights[:n_knots]
+
+
+@kernel
+def wave_shape(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[float, float]:
+    """Frequency and phase of the sine wave in x that follows the target best."""
+    n_cells = 64
+    x = x.copy()
+    _, low, high = fill_undefined(x)
+    width = max(high - low, 1e-100) / (n_cells - 1)
+    cell = np.empty(len(x), np.int64)
+    for i in range(len(x)):
+        cell[i] = int((x[i] - low) / width + 0.5)
+    target = np.empty(len(x), np.float32)
+    standardise(one_output(y, n_classes, cell, n_cells), target)
+    counts, sums = np.zeros(n_cells), np.zeros(n_cells)
+    for i in range(len(x)):
+        counts[cell[i]] += 1 / len(x)
+        sums[cell[i]] += target[i]
+    best, frequency, phase = -1.0, 1.0, 0.0
+    for k in range(len(_TURNS)):
+        s = c = ss = cc = sc = sy = cy = 0.0
+        for j in range(n_cells):
+            sine, cosine, share = _SINES[k, j], _COSINES[k, j], counts[j]
+            s, c, sy, cy = (
+                s + share * sine,
+                c + share * cosine,
+                sy + sums[j] * sine,
+                cy + sums[j] * cosine,
+            )
+            ss, cc, sc = ss + share * sine**2, cc + share * cosine**2, sc + share * sine * cosine
+        ss, cc, sc = ss - s * s + 1e-3, cc - c * c + 1e-3, sc - s * c
+        a, b = (cc * sy - sc * cy) / (ss * cc - sc * sc), (ss * cy - sc * sy) / (ss * cc - sc * sc)
+        if a * sy + b * cy > best:
+            best, frequency, phase = a * sy + b * cy, _TURNS[k] / width, np.arctan2(b, a)
+    return frequency, (phase - frequency * low) % (2 * np.pi)
+
+
+# From half a cycle to twelve cycles over the column's range, in radians per cell.
+_TURNS = 2 * np.pi / 63 * np.concatenate([np.arange(0.5, 4, 0.125), np.arange(4, 12.1, 0.25)])
+_SINES, _COSINES = (wave(np.outer(_TURNS, np.arange(64))) for wave in (np.sin, np.cos))
+
+
+@kernel
+def held_out_means(
+    cell: np.ndarray, n_cells: int, y: np.ndarray, n_classes: int, shard: np.ndarray, n_shards: int
+) -> tuple[np.ndarray, float]:
+    """For each shard, the cells' mean targets in the other shards, and the overall mean.
+
+    Means shrink to the overall one by empirical Bayes: the more so, the less the cells differ.
+    """
+    target = one_output(y, n_classes, cell, n_cells)
+    n_rows, mean, squares = len(y), 0.0, 0.0
+    for i in range(n_rows):
+        mean += target[i] / n_rows
+    counts, sums = np.zeros((n_shards + 1, n_cells)), np.zeros((n_shards + 1, n_cells))
+    for i in range(n_rows):
+        squares += (target[i] - mean) ** 2
+        for part in (np.int64(shard[i]), n_shards):
+            counts[part, cell[i]] += 1
+            sums[part, cell[i]] += target[i] - mean
+    between = 0.0
+    for c in range(n_cells):
+        between += sums[n_shards, c] ** 2 / max(counts[n_shards, c], 1)
+    noise = (squares - between) / max(n_rows - n_cells, 1)
+    signal = (between - (n_cells - 1) * noise) / n_rows
+    prior_rows = min(max(noise / signal, 0.5), 50.0) if signal > 0 else 50.0
+    means = np.empty((n_shards, n_cells))
+    for part in range(n_shards):
+        for c in range(n_cells):
+            others = counts[n_shards, c] - counts[part, c]
+            means[part, c] = mean + (sums[n_shards, c] - sums[part, c]) / (others + prior_rows)
+    return means, mean
+
+
+@kernel
+def whole_number_cells(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique(x, return_inverse=True)` without sorting, or nothing if x is not small codes."""
+    ranks = np.zeros(2 * len(x) + 2, np.int64)
+    cell = np.empty(len(x), np.int64)
+    for i in range(len(x)):
+        if not (0 <= x[i] < len(ranks) and x[i] == np.floor(x[i])):
+            return np.empty(0), cell
+        cell[i] = int(x[i])
+        ranks[cell[i]] = 1
+    keys, n_keys = np.empty(len(x)), 0
+    for value in range(len(ranks)):
+        if ranks[value]:
+            keys[n_keys], ranks[value] = value, n_keys
+            n_keys += 1
+    for i in range(len(x)):
+        cell[i] = ranks[cell[i]]
+    return keys[:n_keys], cell

@@ -1,0 +1,219 @@
+"""The result of a search: formulas with their fitted statistics."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eafe.data import Column, Kind, Table, as_frame, encode, make_table
+from eafe.data.columns import unknown_name
+from eafe.errors import InputError
+from eafe.features.expression import Expression, bracketed, parse
+from eafe.features.operator import OPERATORS, Type, render
+from eafe.features.shards import Sharding
+from eafe.features.workbench import Fit, Workbench, apply
+from eafe.numerics import LARGEST
+
+_BLOCK = 1 << 14  # Rows at a time, so that intermediate values stay in the processor's cache.
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """New features, frozen: a row gets the same values alone or in any batch.
+
+    Values are always finite. Where a step is undefined (a gap, a zero divisor, an overflow), it
+    takes its training mean. Each step is also kept within its training range, widened by that
+    range's width on each side.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+        The training table's columns, as they were read.
+    features : tuple of Expression
+        The formulas, best first.
+    dropped : tuple of str
+        Given columns that `transform` leaves out. Only methods that select columns have any.
+    task : str
+    """
+
+    columns: tuple[Column, ...]
+    features: tuple[Expression, ...]
+    fits: Mapping[Expression, Fit]  # every call, operands first
+    sharding: Sharding
+    task: str
+    dropped: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, table: Table, features: Iterable[str], dropped: Iterable[str] = ()) -> "Recipe":
+        """Fit the statistics of formulas, given as expressions or as text, to a table."""
+        bench = Workbench(table, by_group=False, max_bytes=max(1 << 24, 160 * table.n_rows))
+        parsed = (each if isinstance(each, Expression) else parse(each) for each in features)
+        formulas = tuple(dict.fromkeys(parsed))
+        fits = {}
+        for formula in formulas:
+            if not formula.order:
+                raise InputError(f"{formula} is a column, not a new feature.")
+            for node in formula.nodes():
+                if node.order and node not in fits:
+                    _check_types(node, bench)
+                    fits[node] = bench.fit(node)
+        sharding = bench.sharding if _sharded(fits) else Sharding({})
+        columns = (*table.columns, *table.unused)
+        return cls(columns, formulas, fits, sharding, table.target.task, tuple(dropped))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The new columns' names: their formulas, marked with ' where a column has that name."""
+        taken, names = {each.name for each in self.columns}, []
+        for formula in self.features:
+            name = str(formula)
+            while name in taken:
+                name += "'"
+            names.append(name)
+        return tuple(names)
+
+    @cached_property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns that the new features need."""
+        used = {x.name for node in self.fits for x in node.operands if not x.order}
+        return tuple(
+            each for each in self.columns if each.name in used or each.name in self.sharding.steps
+        )
+
+    def transform(self, X: Any, counts: Counter[str] | None = None) -> pd.DataFrame:
+        """The given columns, then the new ones. Columns are matched by name, in any order.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+        counts : Counter, optional
+            Is increased by the cells met that are "unseen categories", "zero divisors" or
+            "out of range".
+        """
+        frame = as_frame(X)
+        if clash := self._new_columns.intersection(frame.columns).tolist():
+            raise InputError(f"The table already has a column named {clash[0]!r}.")
+        values = self.compute(encode(frame, self.inputs), counts)
+        new = pd.DataFrame(values.T, frame.index, self._new_columns, copy=False)
+        kept = frame.drop(columns=list(self.dropped), errors="ignore") if self.dropped else frame
+        return pd.concat([kept, new], axis=1)
+
+    def compute(self, inputs: np.ndarray, counts: Counter[str] | None = None) -> np.ndarray:
+        """The new features, shaped (features, rows), from the encoded `self.inputs`."""
+        found = np.empty((len(self.features), inputs.shape[1]))
+        with np.errstate(all="ignore"):
+            for start in range(0, inputs.shape[1], _BLOCK):
+                block = slice(start, start + _BLOCK)
+                self._compute_block(inputs[:, block], found[:, block], counts)
+        return found
+
+    def explain(self, feature: Expression) -> str:
+        """A formula with its fitted numbers written in, rounded."""
+        if not feature.order:
+            return str(feature)
+        operator, parts = OPERATORS[feature.name], [self.explain(x) for x in feature.operands]
+        if operator.text or operator.symbol:
+            parts = [
+                f"({text})"
+                if x.order and OPERATORS[x.name].text and text[-1:]
+                else bracketed(x, text)
+                for x, text in zip(feature.operands, parts)
+            ]
+        if operator.text:
+            text = render(operator.text, parts, self.fits[feature].state, "{:.4g}".format)
+            return text.replace(" - -", " + ").replace(" + -", " - ")
+        if operator.symbol:
+            return f" {operator.symbol} ".join(parts)
+        return f"{feature.name}({'; '.join(parts)})"
+
+    def drop(self, *formulas: str) -> "Recipe":
+        """A recipe without these features. The others keep their statistics."""
+        unwanted = set()
+        for formula in formulas:
+            by_name = dict(zip(self.names, self.features))
+            unwanted.add(feature := by_name.get(formula) or parse(formula))
+            if feature not in self.features:
+                raise unknown_name("feature", formula, self.names)
+        features = tuple(each for each in self.features if each not in unwanted)
+        fits = {x: self.fits[x] for feature in features for x in feature.nodes() if x.order}
+        sharding = self.sharding if _sharded(fits) else Sharding({})
+        return replace(self, features=features, fits=fits, sharding=sharding)
+
+    def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> "Recipe":
+        """The same formulas, and any in `add`, with statistics fitted to these rows. No search."""
+        frame = as_frame(X)
+        known = [each for each in self.columns if each.name in frame.columns]
+        # A column that was constant or an ID may be usable now, but one dropped by the user is not.
+        types = {c.name: str(c.kind) for c in known if c.kind != Kind.UNUSED or c.note == "dropped"}
+        missing = {each.name: list(each.missing) for each in known if each.missing}
+        table = make_table(frame, y, self.task, types=types, missing=missing)
+        return self.fit(
+            table, [*self.features, *([add] if isinstance(add, str) else add)], self.dropped
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the recipe as JSON, atomically."""
+        from eafe.features import storage
+
+        storage.save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Recipe":
+        """Read a saved recipe. Nothing in the file is run as code."""
+        from eafe.features import storage
+
+        return storage.load(path)
+
+    def to_sql(self, table: str = "input") -> str:
+        """One SELECT that gives what `transform` gives, from the named table."""
+        from eafe.features import sql
+
+        return sql.select(self, table)
+
+    def __repr__(self) -> str:
+        return f"Recipe({[*self.names]})"
+
+    @cached_property
+    def _new_columns(self) -> pd.Index:
+        return pd.Index(self.names, dtype=str)
+
+    def _compute_block(
+        self, inputs: np.ndarray, out: np.ndarray, counts: Counter[str] | None
+    ) -> None:
+        given = {each.name: values for each, values in zip(self.inputs, inputs)}
+        shard = self.sharding.shard(given.__getitem__, inputs.shape[1])
+        made: dict[Expression, np.ndarray] = {}
+        for node, fit in self.fits.items():
+            operands = [made[x] if x.order else given[x.name] for x in node.operands]
+            values = made[node] = apply(OPERATORS[node.name], operands, fit.state, shard)
+            if counts is not None and node.name in ("divide", "mod", "reciprocal"):
+                counts["zero divisors"] += int((operands[-1] == 0).sum())
+            low, high = fit.bounds
+            if not (low <= np.minimum.reduce(values) and np.maximum.reduce(values) <= high):
+                values[~(np.abs(values) <= LARGEST)] = fit.mean
+                if counts is not None:
+                    counts["out of range"] += int(((values < low) | (values > high)).sum())
+                np.clip(values, low, high, out=values)
+        for row, feature in zip(out, self.features):
+            row[:] = made[feature]
+        if counts is not None:
+            categories = (given[each.name] for each in self.inputs if each.kind == Kind.CATEGORY)
+            counts["unseen categories"] += sum(int((codes == -1).sum()) for codes in categories)
+
+
+def _sharded(calls: Iterable[Expression]) -> bool:
+    return any(OPERATORS[node.name].sharded for node in calls)
+
+
+def _check_types(node: Expression, bench: Workbench) -> None:
+    """Refuse arithmetic on categories and the like. Any column can be a key or have gaps."""
+    needed = OPERATORS[node.name].operands
+    for i, operand in enumerate(node.operands):
+        wanted = needed[min(i, len(needed) - 1)]
+        if not wanted & (bench.type(operand) | Type.KEY | Type.GAPPED):
+            raise InputError(f"In {node}, {operand} is not a {str(wanted.name).lower()}.")

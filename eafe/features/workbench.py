@@ -1,0 +1,148 @@
+"""Fits expressions to a table's rows and keeps their values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eafe.data import Kind, Table, Target
+from eafe.data.columns import unknown_name
+from eafe.features.expression import Expression, column
+from eafe.features.operator import OPERATORS, Operator, Rows, State, Type
+from eafe.features.shards import N_SHARDS, Sharding
+from eafe.numerics import LARGEST, lazy
+from eafe.numerics.cache import Cache
+
+fitting = lazy("eafe.features.fitting")
+
+
+class Fit(NamedTuple):
+    """What one call learned from the training rows: its state, and its values' mean and range."""
+
+    state: State
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """New values are kept within the training range, widened by its width on each side."""
+        width = self.high - self.low
+        return self.low - width, self.high + width
+
+
+def apply(
+    operator: Operator, operands: list[np.ndarray], state: Mapping[str, object], shard: object
+) -> np.ndarray:
+    """An operator's unguarded values, in an array of their own."""
+    found = operator.apply(*operands, *([shard] if operator.sharded else []), **state)
+    fresh = type(found) is np.ndarray and found.dtype == np.float64 and found.base is None
+    return found if fresh and all(found is not x for x in operands) else np.array(found, np.float64)
+
+
+@dataclass(eq=False)
+class Workbench:
+    """The values of any expression on one table, fitted to that table's rows.
+
+    Parameters
+    ----------
+    table : Table
+    by_group : bool
+        Target statistics leave out a row's whole group or span of time, where the table has them.
+        A search needs that to judge them fairly. A recipe cannot do it: new rows have neither.
+    max_bytes : int
+        About how much memory the remembered values may take.
+    """
+
+    table: Table
+    by_group: bool = True
+    max_bytes: int = 48 << 20
+
+    def __post_init__(self) -> None:
+        self.columns = tuple(column(each.name) for each in self.table.columns)
+        self._position = {each.name: j for j, each in enumerate(self.columns)}
+        self._types: dict[Expression, Type] = {}
+        self._made: Cache[Expression, tuple[np.ndarray, Fit]] = Cache(self.max_bytes)
+
+    def values(self, expression: Expression) -> np.ndarray:
+        """One float per row; finite unless the expression is a bare column. Do not change it."""
+        if expression.order:
+            return self._make(expression)[0]
+        return self.table.values[self.position(expression.name)]
+
+    def fit(self, expression: Expression) -> Fit:
+        """What the expression's outermost call learned."""
+        return self._make(expression)[1]
+
+    def varies(self, expression: Expression) -> bool:
+        """Whether a generated feature takes more than one value, rounding error aside."""
+        _, _, low, high = self._make(expression)[1]
+        return high - low > 1e-12 * max(high, -low)
+
+    def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
+        """The values, and whether they are category codes: what an `Evaluator` reads."""
+        return self.values(expression), self.type(expression) & ~Type.GAPPED == Type.KEY
+
+    def type(self, expression: Expression) -> Type:
+        """What the expression can serve as."""
+        if expression.order:
+            return OPERATORS[expression.name].result
+        if expression not in self._types:
+            self._types[expression] = self._column_type(expression)
+        return self._types[expression]
+
+    def position(self, name: str) -> int:
+        """The named column's place among the table's usable ones."""
+        try:
+            return self._position[name]
+        except KeyError:
+            raise unknown_name("usable column", name, self._position) from None
+
+    @cached_property
+    def sharding(self) -> Sharding:
+        return Sharding.fit(self.table)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        table, y = self.table, self.table.target.values.astype(np.float64)
+        if self.by_group and table.groups is not None:
+            shard = table.groups % N_SHARDS
+        elif self.by_group and table.times is not None:
+            shard = np.sort(table.times).searchsorted(table.times) * N_SHARDS // table.n_rows
+        else:
+            shard = self.sharding.shard(lambda name: table.values[self._position[name]], len(y))
+        size = np.abs(y).max()
+        if size and not 1e-20 < size < 1e20:
+            y /= size
+        return Rows(Target(y, table.target.labels), shard)
+
+    def _column_type(self, expression: Expression) -> Type:
+        values, kind = (
+            self.values(expression),
+            self.table.columns[self._position[expression.name]].kind,
+        )
+        found = {Kind.NUMBER: Type.NUMBER, Kind.CATEGORY: Type.KEY, Kind.DATE: Type.DATE}[kind]
+        present = values[~np.isnan(values)]
+        if len(present) < len(values):
+            found |= Type.GAPPED
+        # Only whole numbers are keys: a fraction may come back from a file with other last digits.
+        whole = (
+            kind == Kind.NUMBER and ((present == np.rint(present)) & (abs(present) < LARGEST)).all()
+        )
+        if whole and 2 * len(np.unique(present)) <= len(present):
+            found |= Type.KEY
+        return found
+
+    def _make(self, expression: Expression) -> tuple[np.ndarray, Fit]:
+        found = self._made.get(expression)
+        if found is None:
+            operator, rows = OPERATORS[expression.name], self._rows
+            operands = [self.values(operand) for operand in expression.operands]
+            with np.errstate(all="ignore"):
+                state = operator.fit(rows, *operands) if operator.fit else {}
+                values = apply(operator, operands, state, rows.shard)
+            found = values, Fit(state, *fitting.fill_undefined(values))
+            self._made.put(expression, found, values.nbytes + 1000)
+        return found
