@@ -54,6 +54,8 @@ def call(name: str, *operands: Expression) -> Expression:
             each.operands if each.order and each.name == name else (each,) for each in operands
         )
         operands = tuple(dict.fromkeys(part for parts in merged for part in parts))
+        if len(operands) == 1:
+            return operands[0]
     if operator.commutative:
         operands = tuple(sorted(operands))
     if operator.symbol:

@@ -112,6 +112,11 @@ class Recipe:
                 self._compute_block(inputs[:, block], found[:, block], counts)
         return found
 
+    def values(self, table: Table) -> dict[Expression, np.ndarray]:
+        """Each feature on an encoded table whose columns are those it was fitted to."""
+        inputs = [table.columns.index(each) for each in self.inputs]
+        return dict(zip(self.features, self.compute(table.values[inputs])))
+
     def explain(self, feature: Expression) -> str:
         """A formula with its fitted numbers written in, rounded."""
         if not feature.order:
@@ -119,9 +124,7 @@ class Recipe:
         operator, parts = OPERATORS[feature.name], [self.explain(x) for x in feature.operands]
         if operator.text or operator.symbol:
             parts = [
-                f"({text})"
-                if x.order and OPERATORS[x.name].text and text[-1:]
-                else bracketed(x, text)
+                f"({text})" if x.order and OPERATORS[x.name].text else bracketed(x, text)
                 for x, text in zip(feature.operands, parts)
             ]
         if operator.text:

@@ -48,7 +48,7 @@ class Evaluator:
         key = tuple(columns)
         found = self._predictions.get(key)
         if found is None:
-            found = self.model.predict(self._matrix(key), self.y, self.n_classes, self.folds)
+            found = self.model.predict(self.matrix(key), self.y, self.n_classes, self.folds)
             self._predictions.put(key, found, found.nbytes)
             self.n_fits += 1
         return found
@@ -71,10 +71,11 @@ class Evaluator:
         """Each column's share of the forest's fall in impurity."""
         if not isinstance(self.model, Forest):
             raise TypeError("Only a forest ranks columns.")
-        x = self._matrix(columns)
+        x = self.matrix(columns)
         return self.model.predict_and_rank(x, self.y, self.n_classes, self.folds)[1]
 
-    def _matrix(self, columns: Sequence[Any]) -> np.ndarray:
+    def matrix(self, columns: Sequence[Any]) -> np.ndarray:
+        """The columns as the model reads them, shaped (inputs, rows)."""
         # With no columns at all, a constant leaves the model to predict the mean.
         parts = [self._column(name) for name in columns]
         return np.concatenate(parts or [self.model.prepare(np.zeros(len(self.y)), False)])

@@ -1,0 +1,1 @@
+"""The search methods. Each only proposes features; `eafe.search` does the rest."""

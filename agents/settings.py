@@ -1,0 +1,67 @@
+"""The REINFORCE trainer's settings. Importing this is cheap, so that `--help` can."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from eafe.errors import InputError
+
+
+def option(default: Any, help: str, least: float | None = None, most: float | None = None) -> Any:
+    """A setting with its help text and its range. It becomes a command-line option."""
+    return field(default=default, metadata={"help": help, "least": least, "most": most})
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    """The base of every method's settings. Fields named as in `Rules` change the rules."""
+
+    def __post_init__(self) -> None:
+        for name, each in self.__dataclass_fields__.items():
+            value, least, most = getattr(self, name), each.metadata["least"], each.metadata["most"]
+            if value is not None and least is not None and not value >= least:
+                raise InputError(f"{name} must be at least {least}, not {value}.")
+            if value is not None and most is not None and value > most:
+                raise InputError(f"{name} must be at most {most}, not {value}.")
+
+
+@dataclass(frozen=True)
+class TrainerSettings(MethodSettings):
+    """The defaults are the default preset's."""
+
+    rounds: int = option(4, "times that both stages are run", 1)
+    stage1_epochs: int = option(8, "epochs on the FPE's reward, per round", 0)
+    stage2_epochs: int = option(1, "epochs on cross-validation, per round", 1)
+    batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
+    max_steps: int = option(3, "steps per episode", 1)
+    max_order: int = option(5, "how deeply a formula may nest", 1, 50)
+    n_folds: int | None = option(None, "folds of the search's cross-validation", 2)
+    n_trees: int | None = option(None, "trees of the search's forest", 1)
+    fpe: str | None = option(None, "FPE model: default, paper, or a file from pretrain-fpe")
+    gate: str = option("fpe", "what passes candidates on to stage 2: fpe, coin or open")
+    learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
+    gamma: float = option(0.99, "discount", 0, 1)
+    lam: float = option(0.4, "λ of the λ-returns", 0, 1)
+    entropy_weight: float = option(0.02, "weight of the entropy bonus", 0)
+    weight_penalty: float = option(1e-5, "weight of the squared parameters in the loss", 0)
+    share_weights: bool = option(True, "all agents share one policy and one replay buffer")
+    policy: str = option("none", "starting policy: default, none, or a file")
+    buffer_size: int = option(6, "chains kept per agent, or per operator if shared", 1)
+    replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
+    patience: int | None = option(None, "idle stage-2 epochs before starting on a fresh set", 1)
+    stretch: bool = option(True, "a time budget may lengthen stage 1 as well as shorten it")
+
+
+PAPER = TrainerSettings(
+    rounds=1,
+    stage1_epochs=200,
+    stage2_epochs=200,
+    batch_size=32,
+    max_steps=5,
+    learning_rate=0.01,
+    entropy_weight=1e-5,
+    share_weights=False,
+    policy="none",
+    buffer_size=32,
+    patience=10,
+    stretch=False,
+)

@@ -1,0 +1,196 @@
+"""The scikit-learn transformer."""
+
+import html
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from eafe.data import as_frame, make_table
+from eafe.data.columns import listing, unknown_name
+from eafe.errors import InputError
+from eafe.search.pipeline import find_features
+from eafe.search.settings import Settings
+
+
+class FeatureEngineer(TransformerMixin, BaseEstimator):
+    """Adds new features to a table, if they help on rows that the search never saw.
+
+    The output is the given columns, unchanged, and then the new ones: a DataFrame for a DataFrame,
+    and an array otherwise. `fit_transform` equals `fit` and then `transform`.
+
+    Parameters
+    ----------
+    task : "auto", "classification" or "regression"
+    method : str
+        A name in `eafe.agents.methods.METHODS`.
+    preset : "default" or "paper"
+        "paper" follows the method's paper and confirms nothing.
+    time_budget : float, optional
+        Seconds for `fit`. A larger budget buys more search. The result then depends on the clock.
+    max_features : int
+        The most new columns.
+    n_jobs : int
+        Threads; -1 for every core. The result does not depend on it.
+    random_state : int, RandomState, Generator or None
+    model : "forest", "boosting", "linear" or a scikit-learn estimator, optional
+        The downstream model. By default the features serve all three.
+    metric : str, optional
+        A name in `eafe.scoring.METRICS`. By default the Brier score or 1−RAE.
+    time_column : str, optional
+        The column that orders the rows in time. Models are then judged on later rows only.
+    types : dict, optional
+        A column's kind, by name: "number", "category", "date" or "unused".
+    missing : list or dict, optional
+        Codes that stand for a missing value, in every column or by name.
+    operators : sequence of str, optional
+        The operators to search with, in place of the preset's.
+    options : dict, optional
+        Changes to the method's settings, such as ``{"rounds": 6}``.
+    device : str
+        Where torch models run.
+
+    Attributes
+    ----------
+    recipe_ : Recipe
+        The formulas and their statistics.
+    result_ : Result
+        The verdict, the held-out scores, each feature's contribution, and warnings.
+    """
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        task: str = "auto",
+        method: str = "eafe",
+        preset: str = "default",
+        time_budget: float | None = None,
+        max_features: int = 50,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+        *,
+        model: Any = None,
+        metric: str | None = None,
+        time_column: str | None = None,
+        types: Mapping[str, str] | None = None,
+        missing: Any = None,
+        operators: Sequence[str] | None = None,
+        options: Mapping[str, Any] | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.task = task
+        self.method = method
+        self.preset = preset
+        self.time_budget = time_budget
+        self.max_features = max_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.model = model
+        self.metric = metric
+        self.time_column = time_column
+        self.types = types
+        self.missing = missing
+        self.operators = operators
+        self.options = options
+        self.device = device
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "FeatureEngineer":
+        """Search for features. Rows with the same `groups` label stay together in every split."""
+        settings, frame, times = self._settings(), as_frame(X), None
+        if self.time_column is not None:
+            if self.time_column not in frame:
+                raise unknown_name("column", self.time_column, frame)
+            times = frame[self.time_column]
+        table = make_table(
+            frame, y, self.task, types=self.types, missing=self.missing, groups=groups, times=times
+        )
+        self.result_ = find_features(table, settings)
+        self.recipe_, self._given = self.result_.recipe, list(frame.columns)
+        self.n_features_in_ = frame.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if any(isinstance(name, str) for name in getattr(X, "columns", ())):
+            self.feature_names_in_ = np.array(self._given, dtype=object)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The given columns in their training order, then the new ones."""
+        check_is_fitted(self)
+        frame = as_frame(X)
+        if frame.columns.tolist() != self._given:
+            frame = self._aligned(frame, by_name=hasattr(X, "columns"))
+        wide = self.recipe_.transform(frame)
+        return wide if hasattr(X, "columns") else wide.to_numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The given columns' names, then the formulas."""
+        check_is_fitted(self)
+        names = self._given if input_features is None else list(input_features)
+        if len(names) != len(self._given):
+            raise InputError(f"input_features should have length equal to {len(self._given)}.")
+        if hasattr(self, "feature_names_in_") and names != self._given:
+            raise InputError("input_features is not equal to feature_names_in_.")
+        kept = [name for name, own in zip(names, self._given) if own not in self.recipe_.dropped]
+        return np.array([*kept, *self.recipe_.names], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.time_budget is not None
+        return tags
+
+    def _html_repr(self) -> str:
+        """What a notebook shows: scikit-learn's diagram, and once fitted, the result."""
+        diagram = BaseEstimator._html_repr(self)
+        if not hasattr(self, "result_"):
+            return diagram
+        shares = [self.result_.contributions[each] for each in self.recipe_.features]
+        table = pd.DataFrame({"feature": self.recipe_.names, "contribution": shares})
+        notes = "".join(
+            f"<p>{html.escape(x)}</p>" for x in (self.result_.verdict, *self.result_.warnings)
+        )
+        return (
+            diagram
+            + notes
+            + (table.to_html(index=False, float_format="{:.1%}".format) if shares else "")
+        )
+
+    def _aligned(self, frame: pd.DataFrame, by_name: bool) -> pd.DataFrame:
+        """The training columns: by name where both sides have names, or else by position."""
+        absent = [name for name in self._given if name not in frame]
+        if by_name and not absent:
+            return frame[self._given]
+        if by_name and hasattr(self, "feature_names_in_"):
+            raise InputError(f"The table lacks columns seen in fit: {listing(absent)}.")
+        if frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but FeatureEngineer is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return frame.set_axis(self._given, axis=1)
+
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.Generator):
+            seed = np.random.default_rng(seed).integers(2**31)
+        elif not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return Settings(
+            self.method,
+            self.preset,
+            int(seed),
+            self.time_budget,
+            self.max_features,
+            self.model,
+            self.metric,
+            None if self.operators is None else tuple(self.operators),
+            dict(self.options or {}),
+            self.n_jobs,
+            self.device,
+        )

@@ -1,0 +1,44 @@
+"""Everything that decides a run's result, beside its table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+from eafe.agents.methods import get_method
+from eafe.agents.settings import MethodSettings
+from eafe.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters of `FeatureEngineer`, checked. `options` change the method's settings."""
+
+    method: str = "eafe"
+    preset: str = "default"
+    seed: int = 0
+    time_budget: float | None = None
+    max_features: int = 50
+    model: Any = None
+    metric: str | None = None
+    operators: tuple[str, ...] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    n_jobs: int | None = -1
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        self.method_settings()
+        budget, most = self.time_budget, self.max_features
+        if budget is not None and not (isinstance(budget, Real) and 0 < budget < float("inf")):
+            raise InputError(
+                f"The time budget must be a positive number of seconds, not {budget!r}."
+            )
+        if not isinstance(most, Integral) or most < 1:
+            raise InputError(f"max_features must be a whole number from 1 up, not {most!r}.")
+        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
+            raise InputError(f"The seed must be a whole number from 0 up, not {self.seed!r}.")
+        if self.n_jobs == 0:
+            raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for every core.")
+
+    def method_settings(self) -> MethodSettings:
+        return get_method(self.method).settings(self.preset, dict(self.options))

@@ -1,0 +1,151 @@
+"""The rules of an episode, for any number of episodes at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from eafe.envs.actions import STOP, Actions, Legal
+from eafe.envs.board import Board
+from eafe.envs.observations import Observer
+from eafe.envs.rewards import Reward
+from eafe.features import Expression, Type, default_operators, moves_for
+
+_ACCEPTANCE_TRIES = 5  # Per step. Each try after an acceptance costs an evaluation.
+_NUMBER = int(Type.NUMBER)
+
+
+class Batch(NamedTuple):
+    """The outcome of a reset or a step. Chain c is agent c % n_agents in episode c // n_agents."""
+
+    chain: np.ndarray  # (chains, CHAIN): the observation's first part
+    slots: np.ndarray  # (chains, slots, SLOT): its second part
+    legal: Legal
+    rewards: np.ndarray
+    candidates: list[Expression | None]  # what each chain made, if anything
+    gains: np.ndarray  # each candidate's gain; NaN where none was scored
+    accepted: dict[Expression, float]  # the features that joined the pool, with their gains
+    done: bool
+
+
+class Chains:
+    """Each agent grows a chain of features from its column, one operator per step.
+
+    All chains of a batch share one board. A step's candidates are scored against the pool as it
+    was before the step, and then the best of them join it. A chain's reward is the change in its
+    gain, which starts again from 0 when its feature is accepted.
+    """
+
+    def __init__(self, board: Board, reward: Reward, n_slots: int | None = None) -> None:
+        self.board, self.reward, rules = board, reward, board.rules
+        moves = moves_for(rules.operators or default_operators())
+        self.actions = Actions(moves, n_slots or len(board.columns) + rules.max_accepted)
+        self.features: list[Expression] = []
+        self._observer: Observer | None = None
+
+    def reset(
+        self, n_episodes: int = 1, starts: Sequence[Expression | None] = (), keep: bool = False
+    ) -> Batch:
+        """Begin new episodes.
+
+        Parameters
+        ----------
+        starts : one feature or None per chain, optional
+            A chain that is given a feature starts from it, scored, and not from its column.
+        keep : bool
+            Keep the accepted features of earlier episodes.
+        """
+        if not keep:
+            self.board.set_accepted(())
+        self.features = list(self.board.columns) * n_episodes
+        size = len(self.features)
+        self.gains, self.steps = np.zeros(size), 0
+        self._stopped, self._due = np.zeros(size, bool), np.full(size, STOP)
+        self._gathered: dict[int, tuple[Expression, ...]] = {}
+        return self._advance(list(starts) or [None] * size)
+
+    def step(self, actions: np.ndarray) -> Batch:
+        """One action for each chain. An illegal one changes nothing and earns 0."""
+        actions = np.asarray(actions, np.int64)
+        acting = np.flatnonzero(self.actions.allowed(self._legal, actions))
+        choices, slots = self.actions.choice[actions[acting]], self.actions.slot[actions[acting]]
+        made: list[Expression | None] = [None] * len(actions)
+        for chain, choice, slot in zip(acting.tolist(), choices.tolist(), slots.tolist()):
+            made[chain] = self._act(chain, choice, slot)
+        self.steps += 1
+        self.board.counts["generated"] += len(made) - made.count(None)
+        return self._advance(made)
+
+    def _act(self, chain: int, choice: int, slot: int) -> Expression | None:
+        move, board, rules = self.actions.moves[choice], self.board, self.board.rules
+        if move is None:
+            self._stopped[chain] = True
+            return None
+        partners = (*self._gathered.pop(chain, ()), board.pool[slot])[: len(move.operands) - 1]
+        if len(partners) < len(move.operands) - 1:
+            self._gathered[chain], self._due[chain] = partners, choice + 1
+            return None
+        self._due[chain] = STOP
+        made = move.build(board.bench.type, self.features[chain], *partners)
+        within = 0 < made.order <= rules.max_order and made.size <= rules.max_size
+        return (
+            made if within and made != self.features[chain] and board.bench.varies(made) else None
+        )
+
+    def _advance(self, made: list[Expression | None]) -> Batch:
+        board, type_of = self.board, self.board.bench.type
+        fresh = [
+            each
+            for each in dict.fromkeys(made)
+            if each is not None and each not in board.slot and int(type_of(each)) & _NUMBER
+        ]
+        board.counts["scored"] += len(fresh)
+        scores = dict(zip(fresh, self.reward.gains(board, fresh).tolist())) if fresh else {}
+        gains = np.array([scores.get(each, np.nan) for each in made])  # type: ignore[arg-type]
+
+        rewards = np.nan_to_num(gains - self.gains)
+        undone = np.zeros(len(made), bool)
+        if board.rules.backtrack:  # The first step stays, or no chain could leave a good column.
+            undone = (rewards < 0) & np.array([each.order > 0 for each in self.features])
+            rewards = np.maximum(rewards, 0)
+        for chain, (feature, back) in enumerate(zip(made, undone.tolist())):
+            if feature is not None and not back:
+                self.features[chain] = feature
+        self.gains = np.where(undone | np.isnan(gains), self.gains, gains)
+
+        accepted = self._accept(made, scores)
+        if accepted:
+            self.gains[[each in accepted for each in self.features]] = 0
+        done = self.steps >= board.rules.max_steps or bool(self._stopped.all())
+        return Batch(*self._look(), rewards, made, gains, accepted, done)
+
+    def _accept(
+        self, made: list[Expression | None], scores: dict[Expression, float]
+    ) -> dict[Expression, float]:
+        board, accepted = self.board, {}
+        gaining = [each for each, gain in scores.items() if gain > board.rules.least_gain]
+        for feature in sorted(gaining, key=scores.__getitem__, reverse=True)[:_ACCEPTANCE_TRIES]:
+            if not board.is_full and self.reward.confirms(board, feature):
+                board.accept(feature, made.index(feature) % len(board.columns))
+                accepted[feature] = scores[feature]
+        return accepted
+
+    def _look(self) -> tuple[np.ndarray, np.ndarray, Legal]:
+        board, rules, n_slots = self.board, self.board.rules, self.actions.n_slots
+        if self._observer is None or self._observer.pool != board.pool:
+            self._observer = Observer(board, n_slots)
+            self._fits = self.actions.fits(self._observer.types)
+            self._sizes = np.full(n_slots, rules.max_size)
+            self._sizes[: len(board.pool)] = [
+                each.size if each.order < rules.max_order else rules.max_size for each in board.pool
+            ]
+        type_of, slot = board.bench.type, board.slot
+        types, orders, sizes, own_slot = np.array(
+            [(type_of(each), each.order, each.size, slot.get(each, -1)) for each in self.features]
+        ).T
+        partners = self._sizes <= rules.max_size - sizes[:, None]
+        partners &= np.arange(n_slots) != own_slot[:, None]
+        growing = (orders < rules.max_order) & ~self._stopped
+        self._legal = self.actions.legal(types * growing, self._due * growing, partners, self._fits)
+        steps_left = 1 - self.steps / rules.max_steps
+        return *self._observer.observe(self.features, types, self.gains, steps_left), self._legal

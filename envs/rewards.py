@@ -1,0 +1,142 @@
+"""Ways to tell what a candidate would add to the board. The rules turn gains into rewards."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from eafe.envs.board import Board
+from eafe.features import Expression
+from eafe.fpe import FPE
+from eafe.numerics.threads import thread_map
+from eafe.scoring import Evaluator
+
+_ALIKE = 0.9  # Of two candidates whose ranks correlate more, the gate lets one through.
+
+
+class Reward(Protocol):
+    """What the environment asks of a reward."""
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        """Each candidate's gain over the board's pool, or NaN where it was not scored."""
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        """Whether a candidate that gained should join the pool as it is now."""
+
+
+class _Measured:
+    """A reward whose gains are real, so that a candidate which gains is accepted."""
+
+    gains: Callable[[Board, Sequence[Expression]], np.ndarray]
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        return bool(self.gains(board, [candidate])[0] > board.rules.least_gain)
+
+
+def _never() -> bool:
+    return False
+
+
+@dataclass
+class Downstream(_Measured):
+    """The gain in the downstream model's cross-validation.
+
+    Once `interrupted()` is true, the remaining candidates are left unscored.
+    """
+
+    n_threads: int = 1
+    interrupted: Callable[[], bool] = _never
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        share = board.linear_share
+        judges = [(board.evaluator, 1 - share), (board.linear, share)]
+        judges = [(each, weight, each.error(board.pool)) for each, weight in judges if weight]
+
+        def fall(evaluator: Evaluator, before: float, candidate: Expression) -> float:
+            # On a table that is all but solved, a share of the error says nothing.
+            unit = before + 0.005 if board.rules.relative else 1
+            return (before - evaluator.error((*board.pool, candidate))) / unit
+
+        def gain(candidate: Expression) -> float:
+            if self.interrupted():
+                return np.nan
+            return sum(weight * fall(each, before, candidate) for each, weight, before in judges)
+
+        return np.array(thread_map(gain, candidates, self.n_threads)) - board.optimism(candidates)
+
+
+@dataclass
+class Scored(_Measured):
+    """The gain in a user's `score(features, y)`, where higher is better.
+
+    `features` is a frame of the pool and the candidate, and `y` holds numbers or class codes.
+    """
+
+    score: Callable[[pd.DataFrame, np.ndarray], float]
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        def score(*extra: Expression) -> float:
+            frame = pd.DataFrame({str(x): board.bench.values(x) for x in (*board.pool, *extra)})
+            return self.score(frame, board.table.target.values.copy())
+
+        return np.array([score(each) for each in candidates], float) - score()
+
+
+@dataclass
+class Estimated:
+    """The FPE's estimate (Eq. 7–9). It fits no model per candidate, and accepts nothing."""
+
+    fpe: FPE
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        estimates = self.fpe.gains(board.profiler, candidates, board.linear_share)
+        return estimates - board.optimism(candidates)
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        return False
+
+
+@dataclass
+class Coin:
+    """A fair coin for each formula, which stands in for the FPE in the paper's ablation."""
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        return np.array([zlib.crc32(each.encode()) / 2**31 - 1 for each in candidates])
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        return False
+
+
+@dataclass
+class Gated:
+    """A costly reward, asked only about the candidates that a cheap one expects to gain."""
+
+    gate: Reward
+    costly: Reward
+
+    def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
+        expected = self.gate.gains(board, candidates)
+        passed = np.flatnonzero(expected >= board.rules.least_gain)
+        if board.rules.quota is not None and len(passed) > 1:
+            passed = passed[np.argsort(-expected[passed], kind="stable")]
+            passed = passed[_unlike(board, [candidates[i] for i in passed], board.rules.quota)]
+        board.counts["gated"] += len(candidates) - len(passed)
+        found = np.full(len(candidates), np.nan)
+        if len(passed):
+            found[passed] = self.costly.gains(board, [candidates[i] for i in passed])
+        return found
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        return self.costly.confirms(board, candidate)
+
+
+def _unlike(board: Board, candidates: Sequence[Expression], most: int) -> list[int]:
+    """The positions of the first `most` candidates that do not repeat an earlier one."""
+    ranks, chosen = board.profiler.ranks(candidates), [0]
+    for i in range(1, len(candidates)):
+        if len(chosen) < most and np.abs((ranks[chosen] * ranks[i]).sum(axis=1)).max() < _ALIKE:
+            chosen.append(i)
+    return chosen

@@ -1,0 +1,125 @@
+"""How a candidate relates to the target, to what models still get wrong, and to other columns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from eafe.features import OPERATORS, Expression, Workbench
+from eafe.fpe import statistics
+from eafe.fpe.minhash import hashed_rows
+from eafe.numerics.cache import Cache
+from eafe.scoring import Evaluator
+
+SAMPLE_ROWS = 2048
+"""Statistics are taken on at most this many rows, so their cost stops growing there."""
+
+FORM = ("size", "freedom", "order", "is_column", "is_sum", "reshapes_existing", "fitted_share")
+CONTEXT = ("classes", "many_classes", "rows", "columns", "forest_error", "linear_error", "best_r2")
+PROFILE = (*statistics.STATISTICS, *FORM, *CONTEXT)
+_DIRECTIONS = 4  # Many classes are summed up by this many contrasts.
+
+
+class Profiler:
+    """Describes candidates beside one set of existing columns.
+
+    Parameters
+    ----------
+    bench : Workbench
+    existing : sequence of Expression
+    forest, linear : Evaluator
+        They give the out-of-fold residuals.
+    """
+
+    def __init__(
+        self, bench: Workbench, existing: Sequence[Expression], forest: Evaluator, linear: Evaluator
+    ) -> None:
+        self.bench, self.existing = bench, tuple(existing)
+        self._forest, self._linear = forest, linear
+        rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
+        self._rows = rows if len(rows) < bench.table.n_rows else slice(None)
+        self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray, int]] = Cache(32 << 20)
+
+    def profiles(self, candidates: Sequence[Expression]) -> np.ndarray:
+        """One row of `PROFILE` for each candidate."""
+        return np.array([profiles[i] for profiles, _, i in self._describe(candidates)])
+
+    def hints(self, candidates: Sequence[Expression]) -> np.ndarray:
+        """What each existing column would add to each candidate: (candidates, existing, HINTS)."""
+        return np.array([hints[i] for _, hints, i in self._describe(candidates)])
+
+    def ranks(self, candidates: Sequence[Expression]) -> np.ndarray:
+        """Unit vectors whose products are the candidates' rank correlations."""
+        return statistics.views(self._sample(candidates), self._ground[0])[0][1]
+
+    @property
+    def existing_statistics(self) -> np.ndarray:
+        """The existing columns' own `STATISTICS`."""
+        return self._ground[3]
+
+    def _describe(
+        self, candidates: Sequence[Expression]
+    ) -> list[tuple[np.ndarray, np.ndarray, int]]:
+        known = {each: self._seen.get(each) for each in candidates}
+        fresh = [each for each, found in known.items() if found is None]
+        for start in range(0, len(fresh), 64):  # Few enough to stay in the processor's cache.
+            batch = fresh[start : start + 64]
+            measured, hints = statistics.describe(self._sample(batch), *self._ground[:4])
+            profiles = np.empty((len(batch), len(PROFILE)), np.float32)
+            profiles[:, : statistics.N_STATISTICS] = measured
+            profiles[:, statistics.N_STATISTICS : -len(CONTEXT)] = list(map(self._form, batch))
+            profiles[:, -len(CONTEXT) :] = self._ground[4]
+            for i, each in enumerate(batch):
+                known[each] = entry = profiles, hints, i
+                self._seen.put(each, entry, 500 + hints[0].nbytes)
+        return [known[each] for each in candidates]  # type: ignore[misc]
+
+    def _sample(self, features: Sequence[Expression]) -> np.ndarray:
+        return np.array([self.bench.values(each)[self._rows] for each in features])
+
+    def _form(self, feature: Expression) -> tuple[float, ...]:
+        is_sum = bool(feature.order) and OPERATORS[feature.name].variadic
+        reshapes = len(feature.operands) == 1 and feature.operands[0] in self.existing
+        fitted_share = ((feature.size + feature.freedom) / self.bench.table.n_rows) ** 0.5
+        sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
+        return *sizes, not feature.order, is_sum, reshapes, fitted_share
+
+    @cached_property
+    def _ground(self) -> tuple[np.ndarray, ...]:
+        """What candidates are measured against. It costs a forest, so it waits until needed."""
+        rows, n_classes = self._rows, self._forest.n_classes
+        y = self._forest.y[rows, None]
+        y = (y == np.arange(n_classes)).astype(float) if n_classes else y
+        fitted = self._forest.predict(self.existing)[rows]
+        left, left_linear = y - fitted, y - self._linear.predict(self.existing)[rows]
+        spread = y.var(axis=0).sum() + 1e-12
+        errors = [
+            min((each**2).sum() / len(y) / spread, 1.5) ** 0.5 for each in (left, left_linear)
+        ]
+
+        # Errors are judged by their size, not their square, so a few huge ones must not rule.
+        left, left_linear = _tame(left), _tame(left_linear)
+        kept = min(max(n_classes - 1, 1), _DIRECTIONS)
+        contrasts = np.linalg.eigh(np.einsum("ra,rb->ab", left, left))[1][:, ::-1][:, :kept]
+        outcomes = np.einsum("prk,kd->pdr", [fitted + left, fitted, left, left_linear], contrasts)
+        outcomes -= outcomes.mean(axis=2, keepdims=True)
+        fitted, left = outcomes[statistics.PREDICTION], outcomes[statistics.FOREST_RESIDUAL]
+        left -= fitted * (left * fitted).sum() / ((fitted**2).sum() + 1e-12)
+
+        design = self._linear.matrix(self.existing)[:, rows]
+        vectors = np.vstack([design, outcomes[statistics.LINEAR_RESIDUAL]], dtype=np.float32)
+        vectors = np.ascontiguousarray(vectors - vectors.mean(axis=1, keepdims=True))
+        statistics.orthonormalise(vectors, len(design))
+        basis, outcomes[statistics.LINEAR_RESIDUAL] = vectors[: len(design)], vectors[len(design) :]
+        outcomes /= np.sqrt((outcomes**2).sum(axis=(1, 2), keepdims=True)) + 1e-12
+        outcomes = np.ascontiguousarray(outcomes, np.float32)
+
+        pool, own = statistics.views(self._sample(self.existing), outcomes)
+        shape = np.log([self.bench.table.n_rows / 1000, len(self.existing) / 15]) / 2
+        context = [n_classes > 0, n_classes > 2, *shape, *errors, own[:, 0].max()]
+        return outcomes, basis, pool, own, np.array(context, np.float32)
+
+
+def _tame(residual: np.ndarray) -> np.ndarray:
+    limit = 5 * np.abs(residual).mean() if residual.shape[1] == 1 else 1
+    return np.clip(residual, -limit, limit)
