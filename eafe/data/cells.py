@@ -6,6 +6,7 @@ The parsers return NaN for a missing cell and None for one they cannot read.
 
 import math
 import re
+import unicodedata
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -28,6 +29,7 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
 }
 _REAL = (int, float, np.integer, np.floating, np.bool_, Decimal)
 
+_TYPOGRAPHY = str.maketrans("−–－．，０１２３４５６７８９", "---.,0123456789")
 _CURRENCY = r"(?:[$€£¥₹]|R\$|US\$|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"([-+]?)(?:{_CURRENCY}\s?)?([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?\s?(?:(%)|{_CURRENCY})?(-?)"
@@ -39,7 +41,7 @@ _DIGITS = {
     for mark, group in (".,", ",.")
 }
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])m)?", re.I)
-_CODE = re.compile(r"0\d+|\d{17,}")
+_CODE = re.compile(r"0\d+|[1-9]\d{15,}")
 _WHOLE = re.compile(r"-?(?:0|[1-9]\d*)\.0")
 
 _MONTH_NAMES = "january february march april may june july august september october november"
@@ -60,6 +62,18 @@ _COMPACT_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _EPOCH = datetime(1970, 1, 1)
 
 
+def tidy(text: str) -> str:
+    """Text without padding, and with one spelling of each accent and space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.strip()
+
+
+def without_unit(cell: Any, unit: str) -> Any:
+    """The cell less a unit typed after its number."""
+    return tidy(cell).removesuffix(unit) if unit and isinstance(cell, str) else cell
+
+
 def is_code(text: str) -> bool:
     """Whether digits would lose something as a number: leading zeros, or their last places."""
     return _CODE.fullmatch(text) is not None
@@ -68,7 +82,7 @@ def is_code(text: str) -> bool:
 def to_label(cell: Any) -> str | None:
     """The cell as a category's label, or None if it is missing."""
     if isinstance(cell, str):
-        text = cell.strip()
+        text = tidy(cell)
         if text in MISSING_TEXT:
             return None
         return text[:-2] if _WHOLE.fullmatch(text) else _BOOLEANS.get(text.lower(), text)
@@ -79,16 +93,19 @@ def to_label(cell: Any) -> str | None:
     return to_label(str(cell).removesuffix(" 00:00:00"))
 
 
-def to_number(cell: Any, decimal: str = ".") -> float | None:
-    """The cell as a number. `decimal` decides only what could be either, such as 1,234."""
+def to_number(cell: Any, decimal: str | None = None) -> float | None:
+    """The cell as a number. With `decimal` unknown, 1,234 cannot be read and 1.234 has decimals."""
     if isinstance(cell, _REAL):
         try:
             return float(cell)
         except OverflowError:
             return math.nan
     if isinstance(cell, str):
-        number = parse_number(cell, decimal)
-        return parse_number(cell, "," if decimal == "." else ".") if number is None else number
+        number = parse_number(cell, decimal or ".")
+        if number is None:
+            return parse_number(cell, "." if decimal == "," else ",")
+        doubtful = not decimal and "," in cell and parse_number(cell, ",") is not None
+        return None if doubtful else number
     if _is_null(cell):
         return math.nan
     if isinstance(cell, timedelta | np.timedelta64):
@@ -101,7 +118,7 @@ def parse_number(text: str, decimal: str) -> float | None:
     text = text.strip()
     if (word := text.lower()) in _MISSING_VALUE:
         return math.nan
-    text = text.replace("−", "-")
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if text[0] == "(" and text[-1] == ")":
         text = "-" + text[1:-1]
     if dressed := _DRESSED.fullmatch(text):
@@ -137,7 +154,7 @@ def to_days(cell: Any, dayfirst: bool | None = None) -> float | None:
 
 def parse_days(text: str, dayfirst: bool) -> float | None:
     """Text as days since 1970, with this order for a day and month that are both digits."""
-    text = text.strip().lower()
+    text = text.strip().lower().replace("\u202f", " ")
     if text in _MISSING_VALUE:
         return math.nan
     if not (match := _DATE.fullmatch(text + "-01" if _MONTH_ONLY.fullmatch(text) else text)):

@@ -39,8 +39,10 @@ class Column:
         Why the column is unused: "ID", "free text", "constant" or "dropped".
     missing
         Numbers and words that stand for a missing value.
+    unit
+        What is typed after each number, such as "kg".
     decimal, dayfirst, separator
-        How the training file was written. `dayfirst` is None if it did not show.
+        How the training file was written. The first two are None if it did not show.
     """
 
     name: str
@@ -48,7 +50,8 @@ class Column:
     levels: tuple[str, ...] = ()
     note: str = ""
     missing: tuple[float | str, ...] = ()
-    decimal: str = "."
+    unit: str = ""
+    decimal: str | None = None
     dayfirst: bool | None = None
     separator: str = ""
 
@@ -104,7 +107,8 @@ _VALID = {
     "levels": lambda value: _is_list_of(value, str) and len(set(value)) == len(value),
     "note": lambda value: isinstance(value, str),
     "missing": lambda value: _is_list_of(value, int, float, str),
-    "decimal": lambda value: value in (".", ","),
+    "unit": lambda value: isinstance(value, str),
+    "decimal": lambda value: value in (".", ",", None),
     "dayfirst": lambda value: value is None or isinstance(value, bool),
     "separator": lambda value: isinstance(value, str),
 }

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from eafe.data.cells import MICROSECONDS_PER_DAY, to_days, to_number
+from eafe.data.cells import MICROSECONDS_PER_DAY, MISSING_TEXT, to_days, to_number, without_unit
 from eafe.data.columns import Column, Kind, listing
 from eafe.errors import InputError
 
@@ -36,7 +39,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
             row[:] = [read_cell(column, cell) for cell in cells[position[column.name]]]
         values[np.isinf(values)] = np.nan
     else:
-        sources = [_read_series(column, frame[column.name]) for column in columns]
+        sources = [read_series(column, frame[column.name]) for column in columns]
         for start in range(0, len(frame), _BLOCK_ROWS):
             block = values[:, start : start + _BLOCK_ROWS]
             for row, source in zip(block, sources):
@@ -59,19 +62,30 @@ def read_cell(column: Column, cell: Any) -> float:
     if column.kind == Kind.CATEGORY:
         return column.code(cell)
     if column.kind == Kind.NUMBER:
-        value = to_number(cell, column.decimal)
+        value = to_number(without_unit(cell, column.unit), column.decimal)
     else:
         value = to_days(cell, column.dayfirst)
     if value is not None:
         return value
     if str(cell).strip() in column.missing or to_number(cell) in column.missing:
         return math.nan
-    if column.kind == Kind.DATE and (to_days(cell, True), to_days(cell, False)) != (None, None):
-        raise InputError(
-            f"Column {column.name!r}: {cell!r} may have its day and month in another order than "
-            "expected. Pass dayfirst=True or False to read_table (--dayfirst or --monthfirst)."
-        )
+    if column.kind == Kind.DATE:
+        readings = [to_days(cell, True), to_days(cell, False)]
+    else:
+        readings = [to_number(cell, ".")]
+    if any(reading is not None for reading in readings):
+        raise unclear(column.name, column.kind, cell)
     raise InputError(f"Column {column.name!r}: {cell!r} is not a {column.kind}.")
+
+
+def unclear(name: str, kind: Kind, cell: Any) -> InputError:
+    """The error for a cell that takes a guess to read."""
+    if kind == Kind.NUMBER:
+        doubt, option = "the decimal mark", "decimal='.' or ',' to read_table (--decimal)"
+    else:
+        doubt = "the order of day and month"
+        option = "dayfirst=True or False to read_table (--dayfirst or --monthfirst)"
+    return InputError(f"Column {name!r}: {doubt} is unclear at {cell!r}. Pass {option}.")
 
 
 def distinct_cells(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -89,13 +103,33 @@ def map_cells(series: pd.Series, read: Callable[[Any], float]) -> np.ndarray:
     return np.array([*map(read, cells), math.nan])[codes]
 
 
-def _read_series(column: Column, series: pd.Series) -> np.ndarray:
+def read_series(column: Column, series: pd.Series) -> np.ndarray:
+    """One column's values, with infinities and numeric missing-value codes still in."""
     if column.kind == Kind.NUMBER and series.dtype.kind in "biuf":
         return as_numbers(series)
+    if column.kind == Kind.DATE and (dates := iso_dates(series)) is not None:
+        series = dates
     if column.kind == Kind.DATE and series.dtype.kind == "M":
         moments = pd.DatetimeIndex(series).as_unit("us")
         return np.where(moments.isna(), np.nan, moments.asi8 / MICROSECONDS_PER_DAY)
     return map_cells(series, partial(read_cell, column))
+
+
+def filled_text(series: pd.Series) -> Any:
+    """A text column as an Arrow array, with null for each missing cell."""
+    text = pa.array(series)
+    return pc.if_else(pc.is_in(text, pa.array(MISSING_TEXT, text.type)), None, text)
+
+
+def iso_dates(series: pd.Series) -> pd.Series | None:
+    """Text that is all in ISO 8601 as dates, else None. Much faster than cell by cell."""
+    if isinstance(series.dtype, pd.StringDtype):
+        text = filled_text(series)
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                text.slice(0, 100).cast(pa.timestamp("us", zone))  # a failing cast is slow
+                return text.cast(pa.timestamp("us", zone)).cast(pa.timestamp("us")).to_pandas()
+    return None
 
 
 def as_numbers(series: pd.Series) -> np.ndarray:

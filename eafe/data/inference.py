@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eafe.data.cells import to_label, to_number
+from eafe.data.cells import to_label, to_number, without_unit
 from eafe.data.columns import Column, Kind, unknown_name
-from eafe.data.encoding import as_numbers, distinct_cells, encode
-from eafe.data.notation import SETTING, detect, examine, recall
+from eafe.data.encoding import as_numbers, distinct_cells, encode, iso_dates
+from eafe.data.notation import SETTING, common_unit, detect, examine, recall
 from eafe.errors import InputError
 
 Missing = Iterable[float | str] | Mapping[str, Iterable[float | str]] | None
@@ -84,17 +84,24 @@ def describe(column: Column, series: pd.Series, kind: Kind | None = None) -> Col
     native = Kind.DATE if series.dtype.kind == "M" else native
     if native and kind in (None, native):
         return replace(column, kind=native)
+    if kind in (None, Kind.DATE) and series.notna().any() and iso_dates(series) is not None:
+        return replace(column, kind=Kind.DATE)
     cells = distinct_cells(series)[1]
+    unit = common_unit(cells)
+    bare = [without_unit(cell, unit) for cell in cells] if unit else cells
     if kind in (Kind.NUMBER, Kind.DATE):
-        evidence = examine(cells, kind)
+        evidence = examine(bare, kind)
     elif kind or isinstance(series.dtype, pd.CategoricalDtype):
         evidence = None
-    elif evidence := detect(cells, column.missing):
+    elif evidence := detect(bare, column.missing):
         column = replace(column, missing=(*column.missing, *sorted(set(evidence.words))))
     if evidence:
         key = SETTING[evidence.kind]
-        setting = {key: evidence.settle(column.name, getattr(column, key))}
-        return replace(column, kind=evidence.kind, **setting)
+        known = getattr(column, key)
+        if known is None and key == "decimal" and "," not in (evidence.doubtful or ","):
+            known = "."  # as Python writes numbers
+        setting = {key: evidence.settle(column.name, known)}
+        return replace(column, kind=evidence.kind, unit=unit, **setting)
     labels = set(map(to_label, cells)) - set(map(to_label, column.missing))
     return replace(column, kind=Kind.CATEGORY, levels=tuple(sorted(filter(None, labels))))
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from eafe.data.cells import is_code, parse_days, parse_number, to_days, to_label, to_number
 from eafe.data.columns import Kind
+from eafe.data.encoding import unclear
 from eafe.errors import InputError
 
 # This many distinct numbers with this few words among them are numbers with gaps.
@@ -21,11 +23,7 @@ _PARSERS: dict[Kind, tuple[Callable[..., Any], Callable[..., Any], tuple[Any, An
     Kind.NUMBER: (parse_number, to_number, (".", ",")),
     Kind.DATE: (parse_days, to_days, (True, False)),
 }
-_ADVICE = {
-    Kind.NUMBER: "the decimal mark is unclear. Pass decimal='.' or ',' to read_table (--decimal)",
-    Kind.DATE: "the order of day and month is unclear. "
-    "Pass dayfirst=True or False to read_table (--dayfirst or --monthfirst)",
-}
+_WITH_UNIT = re.compile(r".*\d (\D{1,12})")
 
 
 @dataclass
@@ -59,7 +57,7 @@ class Evidence:
                 "Correct it, or pass types={column: 'category'} (--type COLUMN=KIND)."
             )
         if self.doubtful and fallback is None:
-            raise InputError(f"Column {name!r}: in {self.doubtful!r} {_ADVICE[self.kind]}.")
+            raise unclear(name, self.kind, self.doubtful)
         return fallback
 
 
@@ -99,6 +97,23 @@ def detect(cells: Collection[Any], missing: Collection[Any] = ()) -> Evidence | 
             )
             return None if coded else evidence
     return None
+
+
+def common_unit(cells: Iterable[Any]) -> str:
+    """The unit that follows a number in every filled cell, or ""."""
+    unit = ""
+    for label in filter(None, map(to_label, cells)):
+        match = _WITH_UNIT.fullmatch(label)
+        if not match or unit not in ("", match[1]):
+            return ""
+        unit = match[1]
+    return unit
+
+
+def unanimous(evidence: Iterable[Evidence], kind: Kind) -> Any:
+    """The one decimal mark or day order that a file's columns show, or None."""
+    shown = {setting for each in evidence if each.kind == kind for setting in each.shown}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def remember(frame: pd.DataFrame, notations: Mapping[str, Mapping[str, Any]]) -> None:
