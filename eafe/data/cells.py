@@ -88,7 +88,11 @@ def to_label(cell: Any) -> str | None:
         return text[:-2] if _WHOLE.fullmatch(text) else _BOOLEANS.get(text.lower(), text)
     if _is_null(cell):
         return None
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 1e17:
+    if (
+        isinstance(cell, float | np.floating)
+        and float(cell).is_integer()
+        and abs(float(cell)) < 1e17
+    ):
         return str(int(cell))
     return to_label(str(cell).removesuffix(" 00:00:00"))
 

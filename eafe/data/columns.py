@@ -72,7 +72,8 @@ class Column:
         given: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
         }
-        return cls(**given | {"kind": Kind(stored["kind"])})
+        given["kind"] = Kind(stored["kind"])
+        return cls(**given)
 
     def code(self, cell: Any) -> float:
         """A category's code for one cell: NaN if missing, -1 if unseen."""

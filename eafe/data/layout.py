@@ -86,7 +86,7 @@ def count_footer(cells: pd.DataFrame) -> int:
     for row in reversed(tail[1:]):
         if filled := _filled(row):
             label = filled[0]
-            note = len(filled) == 1 < len(row) - 1 and " " in label and column_name(row[0])
+            note = len(filled) == 1 < len(row) - 1 and not label.isalnum() and column_name(row[0])
             total = _TOTAL.fullmatch(label) and all(map(_is_value, filled[1:]))
             if _is_value(label) or not (note or total):
                 break

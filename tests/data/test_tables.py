@@ -1,0 +1,129 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from eafe.data import (
+    Column,
+    as_frame,
+    encode,
+    infer_columns,
+    likely_leaks,
+    likely_missing_codes,
+    load_bundled,
+    make_table,
+    split_target,
+)
+from eafe.errors import InputError
+
+N = 300
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "counter": rng.permutation(3 * N)[:N],
+            "price": rng.choice(10**6, N, replace=False),
+            "gappy": pd.array(rng.choice([1, 2, None], N), "Int64"),
+            "wild": rng.choice([np.inf, -1e308, 1e308, 0.5], N),
+            "flag": rng.random(N) > 0.5,
+            "code": rng.choice(["7", "007", "x", None], N),
+            "day": rng.choice(["13/01/2024", "01/02/2024", ""], N),
+            "zoned": pd.date_range("2024-01-01", periods=N, freq="1001ms", tz="Asia/Tokyo"),
+            "text": [f"note {i}" for i in range(N)],
+            "same": 1,
+        }
+    )
+
+
+def test_kinds(frame):
+    found = [column.note or column.kind for column in infer_columns(frame)]
+    assert found == ["ID", *["number"] * 4, "category", "date", "date", "free text", "constant"]
+    forced = infer_columns(frame, {"counter": "number", "price": "unused"})
+    assert (forced[0].kind, forced[1].note) == ("number", "dropped")
+
+
+def test_a_row_reads_alone_as_in_a_batch(frame):
+    table = make_table(frame, np.arange(N) % 2)
+    stored = json.loads(json.dumps([column.to_dict() for column in table.columns]))
+    columns = tuple(map(Column.from_dict, stored))
+    assert columns == table.columns
+    for i, row in enumerate(frame.iloc[:40, ::-1].to_dict("records")):
+        np.testing.assert_array_equal(encode(as_frame([row]), columns)[:, 0], table.values[:, i])
+
+
+def test_labels(frame):
+    columns = infer_columns(frame[["code"]])
+    new = pd.DataFrame({"code": [7, 7.0, "7", "007", "07", None]})
+    np.testing.assert_array_equal(encode(new, columns)[0], [1, 1, 1, 0, -1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("y", "labels"),
+    [
+        (["none", "low"] * 10, ("low", "none")),
+        ([True, False] * 10, ("False", "True")),
+        ([10, 2, 3, 2] * 5, ("2", "3", "10")),
+        (list(range(20)), ()),
+    ],
+)
+def test_task(y, labels):
+    assert make_table(np.eye(20), y).target.labels == labels
+
+
+def test_rows_without_a_target_are_counted():
+    y = pd.Series([None, -200, *range(18)], name="y", index=[0] * 20)
+    table = make_table(np.arange(20.0)[:, None] / 8, y, missing={"y": [-200]}, groups=[*"ab"] * 10)
+    assert (table.n_rows, table.unlabelled, table.values[0, 0]) == (18, 2, 0.25)
+    assert table.take([1, 0]).groups.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: make_table([[1]], [1]), "1 sample"),
+        (lambda: make_table(np.eye(20), [1] * 20), "constant"),
+        (lambda: make_table(np.eye(20), [1, 2]), "20 rows"),
+        (lambda: make_table(np.eye(20), range(20), "regresion"), "'regression'"),
+        (lambda: make_table(np.ones((600, 1)), range(600), "classification"), "limit"),
+        (lambda: make_table(np.ones((10, 50_001)), range(10)), "limit"),
+        (lambda: as_frame([1, 2]), "2-D"),
+        (lambda: split_target(pd.DataFrame({"Price": [1]}), "prise"), "'Price'"),
+        (lambda: Column.from_dict({"name": "a", "kind": "colour"}), "kind"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+def test_leaks():
+    X = np.random.default_rng(0).normal(size=(N, 60))
+    for y, formula in [
+        (3 * X[:, 4] + 1, "'x4'"),
+        (X[:, 1] - X[:, 2] + X[:, 50], "'x1' + 'x50' - 'x2'"),
+    ]:
+        (message,) = likely_leaks(make_table(X, y))
+        assert f": {formula} nearly" in message
+    assert len(likely_leaks(make_table(X, X[:, 0] > 1))) == 1
+    assert likely_leaks(make_table(X[:, 1:], X[:, 1] + X[:, 0] / 4)) == []
+    assert likely_leaks(make_table(*load_bundled("iris"))) == []
+
+
+def test_missing_codes():
+    X = np.random.default_rng(0).uniform(0, 50, (N, 3))
+    X[:9, 0], X[9:20, 2] = 999, -200
+    first, second = likely_missing_codes(make_table(X[:, :2], X[:, 2]))
+    assert "-200 looks like a missing-value code in the target." in first
+    assert "'x0'. If it is, pass missing=[999]" in second
+    assert likely_missing_codes(make_table(X[:, :2], X[:, 2], missing=[999, -200])) == []
+
+
+def test_importing_is_light():
+    check = "import sys, eafe.data; assert not {'sklearn', 'numba', 'torch'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
