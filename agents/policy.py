@@ -98,9 +98,8 @@ class Policy:
         query = torch.baddbmm(weights["query_bias"], hidden, weights["query"])
         query = torch.baddbmm(query, chosen, weights["partner"]) * _SHARPNESS
         logits = (self._by_copy(batch.slots) @ query[..., None])[..., 0]
-        logits = logits + torch.baddbmm(
-            weights["liking"][:, -1:], chosen, weights["liking"][:, :-1]
-        )
+        liking = weights["liking"][:, :, : self.actions.n_slots]
+        logits = logits + torch.baddbmm(liking[:, -1:], chosen, liking[:, :-1])
         partners = batch.legal.partners & batch.legal.fits[choice]
         partners[:, 0] |= ~self.actions.takes_partner[choice]  # One certain slot adds nothing.
         slot, _, slot_log_chance, slot_entropy = self._sample(logits, partners, rng)

@@ -9,7 +9,7 @@ import numpy as np
 from eafe.data import Table
 from eafe.envs.rules import Rules
 from eafe.errors import InputError
-from eafe.features import OPERATORS, Expression, Workbench
+from eafe.features import OPERATORS, Expression, FoldedWorkbench, Workbench
 from eafe.fpe import Profiler
 from eafe.scoring import Evaluator, Forest, Linear, get_metric, get_model, make_folds
 
@@ -66,13 +66,17 @@ class Board:
 
         metric = get_metric(rules.metric, table.target.task, rules.classes_metric)
         folds = make_folds(table, rules.n_folds, rules.fold_seed)
-        shared = self.bench.source, table.target, folds
-        self.forest = Evaluator(*shared, Forest(rules.n_trees, rules.fold_seed), metric)
+        source, forest = self.bench.source, Forest(rules.n_trees, rules.fold_seed)
+        if rules.paired:
+            source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source
+            forest = replace(forest, n_columns=len(self.columns) + 3)
+        shared = source, table.target, folds
+        self.forest = Evaluator(*shared, forest, metric)
         self.linear = Evaluator(*shared, Linear(), metric)
-        named = "forest" if rules.model is None else rules.model
-        model = get_model(named, rules.n_trees, rules.fold_seed)
-        own = [each for each in (self.forest, self.linear) if each.model == model]
-        self.evaluator = own[0] if own else Evaluator(*shared, model, metric)
+        if rules.model in (None, "forest", "linear"):
+            self.evaluator = self.linear if rules.model == "linear" else self.forest
+        else:
+            self.evaluator = Evaluator(*shared, get_model(rules.model), metric)
 
         self._evidence = _evidence(table)
         self._bare = Profiler(self.bench, self.columns, self.forest, self.linear)

@@ -1,16 +1,17 @@
 """Operators, the formulas built from them, and the recipe that stores formulas."""
 
 from eafe.features.expression import Expression, call, column, parse
-from eafe.features.moves import Move, moves_for
+from eafe.features.moves import Move, moves_for, unmasks_target
 from eafe.features.operator import OPERATORS, Operator, Rows, Type, register_operator
 from eafe.features.operators import PAPER, default_operators
 from eafe.features.recipe import Recipe
-from eafe.features.workbench import Workbench
+from eafe.features.workbench import FoldedWorkbench, Workbench
 
 __all__ = [
     "OPERATORS",
     "PAPER",
     "Expression",
+    "FoldedWorkbench",
     "Move",
     "Operator",
     "Recipe",
@@ -23,4 +24,5 @@ __all__ = [
     "moves_for",
     "parse",
     "register_operator",
+    "unmasks_target",
 ]

@@ -186,13 +186,19 @@ _TURNS = 2 * np.pi / 63 * np.concatenate([np.arange(0.5, 4, 0.125), np.arange(4,
 _SINES, _COSINES = (wave(np.outer(_TURNS, np.arange(64))) for wave in (np.sin, np.cos))
 
 
+# A row barely moves the mean of so many. Means that differ by shard would tell more: beside the
+# key itself, they let a model work out what each shard left out.
+_LARGE_CELL = 100
+
+
 @kernel
 def held_out_means(
     cell: np.ndarray, n_cells: int, y: np.ndarray, n_classes: int, shard: np.ndarray, n_shards: int
-) -> tuple[np.ndarray, float]:
-    """For each shard, the cells' mean targets in the other shards, and the overall mean.
+) -> np.ndarray:
+    """For each shard the cells' mean targets in the other shards, and then in all of them.
 
-    Means shrink to the overall one by empirical Bayes: the more so, the less the cells differ.
+    The last cell is for unseen keys. Means shrink to the overall one by empirical Bayes: the more
+    so, the less the cells differ.
     """
     target = one_output(y, n_classes, cell, n_cells)
     n_rows, mean, squares = len(y), 0.0, 0.0
@@ -210,12 +216,14 @@ def held_out_means(
     noise = (squares - between) / max(n_rows - n_cells, 1)
     signal = (between - (n_cells - 1) * noise) / n_rows
     prior_rows = min(max(noise / signal, 0.5), 50.0) if signal > 0 else 50.0
-    means = np.empty((n_shards, n_cells))
-    for part in range(n_shards):
+    means = np.full((n_shards + 1, n_cells + 1), mean)
+    for part in range(n_shards + 1):
         for c in range(n_cells):
-            others = counts[n_shards, c] - counts[part, c]
-            means[part, c] = mean + (sums[n_shards, c] - sums[part, c]) / (others + prior_rows)
-    return means, mean
+            count, total = counts[n_shards, c], sums[n_shards, c]
+            if part < n_shards and count < _LARGE_CELL:
+                count, total = count - counts[part, c], total - sums[part, c]
+            means[part, c] += total / (count + prior_rows)
+    return means
 
 
 @kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from eafe.features.expression import Expression, call
-from eafe.features.operator import Operator, Type, get_operator
+from eafe.features.operator import OPERATORS, Operator, Type, get_operator
 
 TypeOf = Callable[[Expression], Type]
 
@@ -71,3 +71,15 @@ def moves_for(operators: Iterable[str]) -> tuple[Move, ...]:
         if set(pair) <= set(names):
             moves.append(Move(" of ".join(pair), types, build))
     return tuple(moves)
+
+
+def unmasks_target(feature: Expression) -> bool:
+    """Whether a formula uses a key beside that key's target mean.
+
+    The mean leaves out the row's own target. Set against the key, it shows what was left out.
+    """
+    if "target_mean(" not in feature:
+        return False
+    nodes = list(feature.nodes())
+    keys = [node.operands[0] for node in nodes if node.order and OPERATORS[node.name].sharded]
+    return any(nodes.count(key) > keys.count(key) for key in keys)

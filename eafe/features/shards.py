@@ -1,7 +1,8 @@
 """Rows sorted into shards by their own values, so that target statistics can leave a row out.
 
-A target mean is kept once per shard, computed from the other shards. A training row lands in the
-same shard whenever it comes back, so its own target never reaches its features.
+A target mean is kept once per shard, computed from the other shards, and once over all rows. A
+training row lands in the same shard whenever it comes back, so its own target never reaches its
+features. A new row gets the mean over all rows.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,7 +14,10 @@ from eafe.data import Table
 from eafe.numerics import LARGEST, lazy
 
 linear = lazy("eafe.numerics.linear")
-N_SHARDS = 8
+N_SHARDS = 5
+NEW = N_SHARDS
+"""The shard of a row that was not among the training rows."""
+_MOST_REMEMBERED = 20_000  # Beyond this many rows, every row is taken for a training row.
 _MOST_COLUMNS = 12
 _PRIME = 1_000_003
 _OFFSET = 0.381966  # Keeps round numbers away from the edges of a step.
@@ -27,6 +31,7 @@ class Sharding:
     """
 
     steps: Mapping[str, tuple[float, float]]  # column name: centre, step
+    seen: np.ndarray | None = None  # the training rows' hashes, sorted
 
     @classmethod
     def fit(cls, table: Table) -> "Sharding":
@@ -37,24 +42,39 @@ class Sharding:
         for j in np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]:
             centre, spread = linear.moments(np.ascontiguousarray(heads[j]))
             steps[table.columns[j].name] = centre, spread / 64
-        return cls(steps)
+        sharding = cls(steps)
+        if table.n_rows > _MOST_REMEMBERED:
+            return sharding
+        values = dict(zip((each.name for each in table.columns), table.values))
+        return cls(steps, np.unique(sharding._hash(values.__getitem__, table.n_rows)))
 
     def shard(self, values: Callable[[str], np.ndarray], n_rows: int) -> np.ndarray:
         """Each row's shard, given a way to get a column's values by name."""
+        code = self._hash(values, n_rows)
+        shard = code**2 % _PRIME % N_SHARDS
+        if self.seen is not None:
+            shard[self.seen.take(self.seen.searchsorted(code), mode="clip") != code] = NEW
+        return shard
+
+    def _hash(self, values: Callable[[str], np.ndarray], n_rows: int) -> np.ndarray:
         code = np.zeros(n_rows, np.int64)
         for i, (name, (centre, step)) in enumerate(self.steps.items()):
             level = np.floor((np.clip(values(name), -LARGEST, LARGEST) - centre) / step + _OFFSET)
             code += (np.fmin(np.fmax(level, -1e4), 1e4) + 1e4).astype(np.int64) * _multiplier(i)
-        return (code % _PRIME) ** 2 % _PRIME % N_SHARDS
+        return code % _PRIME
 
     def sql(self, operand: Callable[[str], str], number: Callable[[float], str]) -> str:
-        """The same in SQL."""
+        """`shard` in SQL."""
         terms = []
         for i, (name, (centre, step)) in enumerate(self.steps.items()):
             level = f"FLOOR(({operand(name)} - {number(centre)}) / {number(step)} + {_OFFSET:e})"
             terms.append(f"(LEAST(GREATEST({level}, -1e4), 1e4) + 1e4) * {_multiplier(i)}")
         code = f"CAST(({' + '.join(terms) or '0'}) % {_PRIME} AS BIGINT)"
-        return f"{code} * {code} % {_PRIME} % {N_SHARDS}"
+        shard = f"{code} * {code} % {_PRIME} % {N_SHARDS}"
+        if self.seen is None:
+            return shard
+        seen = ", ".join(map(str, self.seen.tolist()))
+        return f"CASE WHEN {code} IN ({seen}) THEN {shard} ELSE {NEW} END"
 
 
 def _multiplier(position: int) -> int:

@@ -20,6 +20,7 @@ FORMAT, VERSION = "eafe recipe", 1
 
 
 def save(recipe: Recipe, path: str | os.PathLike[str]) -> None:
+    seen = recipe.sharding.seen
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -28,6 +29,7 @@ def save(recipe: Recipe, path: str | os.PathLike[str]) -> None:
         "dropped": recipe.dropped,
         "columns": [each.to_dict() for each in recipe.columns],
         "shards": [[name, *step] for name, step in recipe.sharding.steps.items()],
+        "seen": None if seen is None else seen.tolist(),
         "fits": {
             node: {
                 "mean": fit.mean,
@@ -85,11 +87,14 @@ def _build(content: dict[str, Any]) -> Recipe:
         return Fit(state, float(stored["mean"]), *map(float, stored["range"]))
 
     features = tuple(map(parse, content["features"]))
+    seen = None if content["seen"] is None else np.array(content["seen"], np.int64)
     return Recipe(
         tuple(map(Column.from_dict, content["columns"])),
         features,
         {node: fit(node) for feature in features for node in feature.nodes() if node.order},
-        Sharding({name: (float(centre), float(step)) for name, centre, step in content["shards"]}),
+        Sharding(
+            {name: (float(centre), float(step)) for name, centre, step in content["shards"]}, seen
+        ),
         str(content["task"]),
         tuple(map(str, content["dropped"])),
     )

@@ -1,6 +1,6 @@
 """Fits expressions to a table's rows and keeps their values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from eafe.data import Kind, Table, Target
 from eafe.data.columns import unknown_name
 from eafe.features.expression import Expression, column
 from eafe.features.operator import OPERATORS, Operator, Rows, State, Type
-from eafe.features.shards import N_SHARDS, Sharding
+from eafe.features.shards import N_SHARDS, NEW, Sharding
 from eafe.numerics import LARGEST, lazy
 from eafe.numerics.cache import Cache
 
@@ -54,11 +54,14 @@ class Workbench:
         A search needs that to judge them fairly. A recipe cannot do it: new rows have neither.
     max_bytes : int
         About how much memory the remembered values may take.
+    train : array, optional
+        Fit to these rows alone, and treat the others as new.
     """
 
     table: Table
     by_group: bool = True
     max_bytes: int = 48 << 20
+    train: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.columns = tuple(column(each.name) for each in self.table.columns)
@@ -105,7 +108,8 @@ class Workbench:
         return Sharding.fit(self.table)
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> tuple[Rows, np.ndarray]:
+        """What operators know at fit, and every row's shard."""
         table, y = self.table, self.table.target.values.astype(np.float64)
         if self.by_group and table.groups is not None:
             shard = table.groups % N_SHARDS
@@ -116,7 +120,10 @@ class Workbench:
         size = np.abs(y).max()
         if size and not 1e-20 < size < 1e20:
             y /= size
-        return Rows(Target(y, table.target.labels), shard)
+        train = slice(None) if self.train is None else self.train
+        applied = np.full(len(y), NEW)
+        applied[train] = shard[train]
+        return Rows(Target(y[train], table.target.labels), shard[train]), applied
 
     def _column_type(self, expression: Expression) -> Type:
         values, kind = (
@@ -138,11 +145,26 @@ class Workbench:
     def _make(self, expression: Expression) -> tuple[np.ndarray, Fit]:
         found = self._made.get(expression)
         if found is None:
-            operator, rows = OPERATORS[expression.name], self._rows
+            operator, (rows, shard) = OPERATORS[expression.name], self._rows
             operands = [self.values(operand) for operand in expression.operands]
             with np.errstate(all="ignore"):
-                state = operator.fit(rows, *operands) if operator.fit else {}
-                values = apply(operator, operands, state, rows.shard)
+                known = operands if self.train is None else [x[self.train] for x in operands]
+                state = operator.fit(rows, *known) if operator.fit else {}
+                values = apply(operator, operands, state, shard)
             found = values, Fit(state, *fitting.fill_undefined(values))
             self._made.put(expression, found, values.nbytes + 1000)
         return found
+
+
+class FoldedWorkbench:
+    """Fits each feature anew in every fold, so that it cannot flatter itself on the test rows."""
+
+    def __init__(self, whole: Workbench, trains: Iterable[np.ndarray]) -> None:
+        self._whole = whole
+        self._folds = [Workbench(whole.table, max_bytes=8 << 20, train=rows) for rows in trains]
+
+    def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
+        """As `Workbench.source`, with one row of values per fold if anything is fitted."""
+        if any(node.order and OPERATORS[node.name].fit for node in expression.nodes()):
+            return np.array([fold.values(expression) for fold in self._folds]), False
+        return self._whole.source(expression)

@@ -47,8 +47,9 @@ def forest(
     for fold in range(len(roles)):
         n_train = _select(roles[fold], TRAIN, order, train)
         n_test = _select(roles[fold], TEST, order, space.queries)
+        first_test = np.int64(space.queries[0])  # Names the fold, even when it comes alone.
         for tree in trees:
-            state = _seed(seed, fold, tree)
+            state = _seed(seed, first_test, tree)
             for i in range(n_rows):
                 space.weight[i] = 0
             for _ in range(n_train):
@@ -91,7 +92,7 @@ def boost(
                 fitted = 1 / (1 + np.exp(-margin[i])) if logistic else margin[i]
                 space.weight[i] = max(fitted * (1 - fitted), 1e-4) if logistic else 1.0
                 space.y[i], leaves[i, 0] = (y[i] - fitted) / space.weight[i], 0
-            grow(bins, space, n_train, n_rows, growth, _seed(0, fold, tree), leaves, importance)
+            grow(bins, space, n_train, n_rows, growth, _seed(0, 0, tree), leaves, importance)
             for i in range(n_rows):
                 margin[i] += rate * (min(max(leaves[i, 0], -5), 5) if logistic else leaves[i, 0])
         for i in range(n_rows):

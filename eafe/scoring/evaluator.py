@@ -13,7 +13,9 @@ from eafe.scoring.metrics import Metric
 from eafe.scoring.models import Estimator, Forest, Model
 
 Source = Callable[[Any], tuple[np.ndarray, bool]]
-"""Gives a column's values, and whether they are category codes, from its hashable name."""
+"""Gives a column's values, and whether they are category codes, from its hashable name.
+
+Values shaped (folds, rows) are for a column that differs from fold to fold."""
 
 _MEGABYTE = 1 << 20
 
@@ -48,7 +50,7 @@ class Evaluator:
         key = tuple(columns)
         found = self._predictions.get(key)
         if found is None:
-            found = self.model.predict(self.matrix(key), self.y, self.n_classes, self.folds)
+            found = self._cross_validate(key)
             self._predictions.put(key, found, found.nbytes)
             self.n_fits += 1
         return found
@@ -74,15 +76,25 @@ class Evaluator:
         x = self.matrix(columns)
         return self.model.predict_and_rank(x, self.y, self.n_classes, self.folds)[1]
 
-    def matrix(self, columns: Sequence[Any]) -> np.ndarray:
-        """The columns as the model reads them, shaped (inputs, rows)."""
+    def matrix(self, columns: Sequence[Any], fold: int = 0) -> np.ndarray:
+        """The columns as the model reads them in one fold, shaped (inputs, rows)."""
+        parts = [each[fold % len(each)] for each in map(self._column, columns)]
         # With no columns at all, a constant leaves the model to predict the mean.
-        parts = [self._column(name) for name in columns]
         return np.concatenate(parts or [self.model.prepare(np.zeros(len(self.y)), False)])
 
-    def _column(self, name: Any) -> np.ndarray:
+    def _cross_validate(self, columns: Sequence[Any]) -> np.ndarray:
+        if all(len(self._column(name)) == 1 for name in columns):
+            return self.model.predict(self.matrix(columns), self.y, self.n_classes, self.folds)
+        found = np.zeros((len(self.y), max(self.n_classes, 1)))
+        for k, fold in enumerate(self.folds.singles):
+            predictions = self.model.predict(self.matrix(columns, k), self.y, self.n_classes, fold)
+            found[fold.tested] = predictions[fold.tested]
+        return found
+
+    def _column(self, name: Any) -> list[np.ndarray]:
         found = self._columns.get(name)
         if found is None:
-            found = self.model.prepare(*self.source(name))
-            self._columns.put(name, found, found.nbytes + 400)
+            values, is_category = self.source(name)
+            found = [self.model.prepare(each, is_category) for each in np.atleast_2d(values)]
+            self._columns.put(name, found, len(found) * found[0].nbytes + 400)
         return found

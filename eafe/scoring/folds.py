@@ -36,9 +36,19 @@ class Folds:
         """The rows that get an out-of-fold prediction."""
         return np.flatnonzero((self.roles == TEST).any(axis=0))
 
+    @cached_property
+    def singles(self) -> list["Folds"]:
+        """Each fold on its own."""
+        return [Folds(fold[None]) for fold in self.roles]
+
+    @cached_property
+    def _pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [
+            (np.flatnonzero(each == TRAIN), np.flatnonzero(each == TEST)) for each in self.roles
+        ]
+
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for fold in self.roles:
-            yield np.flatnonzero(fold == TRAIN), np.flatnonzero(fold == TEST)
+        return iter(self._pairs)
 
 
 def deal(table: Table, n_parts: int, seed: int = 0) -> np.ndarray:

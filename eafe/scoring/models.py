@@ -37,11 +37,16 @@ class _Trees:
 
 @dataclass(frozen=True)
 class Forest(_Trees):
-    """A random forest with scikit-learn's defaults: by default, the paper's number of trees."""
+    """A random forest with scikit-learn's defaults: by default, the paper's number of trees.
+
+    A classifier tries the square root of the number of columns at each node. Fixing that number by
+    `n_columns` keeps a step in the root from passing for one candidate's gain.
+    """
 
     n_trees: int | None = None
     seed: int = 0
     n_threads: int = 1
+    n_columns: int | None = None
 
     def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
         return self.predict_and_rank(x, y, n_classes, folds)[0]
@@ -51,7 +56,8 @@ class Forest(_Trees):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and each column's share of the fall in impurity."""
         n_trees = self.n_trees or (20 if n_classes else 10)
-        growth = Growth(n_classes, math.isqrt(len(x)) if n_classes else len(x), 1, _NO_LIMIT)
+        n_tried = math.isqrt(self.n_columns or len(x)) if n_classes else len(x)
+        growth = Growth(n_classes, n_tried, 1, _NO_LIMIT)
         order = np.argsort(y.astype(np.int16), kind="stable") if n_classes else np.arange(len(y))
 
         def grow(first: int) -> tuple[np.ndarray, np.ndarray]:

@@ -45,10 +45,10 @@ def _fit_frequency(rows: Rows, key: np.ndarray) -> State:
 
 def _fit_target_mean(rows: Rows, key: np.ndarray) -> State:
     keys, cell = _cells(key)
-    means, overall = fitting.held_out_means(
+    means = fitting.held_out_means(
         cell, len(keys), rows.target.values, rows.target.n_classes, rows.shard, N_SHARDS
     )
-    return {"keys": keys, "means": np.hstack([means, np.full((N_SHARDS, 1), overall)])}
+    return {"keys": keys, "means": means}
 
 
 def _target_mean(
