@@ -30,6 +30,8 @@ class Rules:
         By default 1−RAE for regression, and `classes_metric` for classes.
     n_folds, n_trees, fold_seed : int
         The cross-validation. No `n_trees` gives the paper's 20 for classes and 10 for numbers.
+    paired : bool
+        Features are refitted in each fold, and the forest tries as many columns for every set.
     relative : bool
         Gains are shares of the error, not differences in score.
     penalty : float
@@ -55,6 +57,7 @@ class Rules:
     n_folds: int = 3
     n_trees: int | None = 16
     fold_seed: int = 0
+    paired: bool = True
     relative: bool = True
     penalty: float = 1.5
     least_gain: float = 0.002
@@ -78,6 +81,7 @@ PRESETS = {
         classes_metric="f1_micro",
         n_folds=5,
         n_trees=None,
+        paired=False,
         relative=False,
         penalty=0.0,
         least_gain=0.0,

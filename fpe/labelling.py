@@ -1,18 +1,28 @@
 """Training examples for the FPE, labelled by cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eafe.data import Table
-from eafe.features import Expression, Move, Recipe, Type, Workbench, default_operators, moves_for
+from eafe.features import (
+    Expression,
+    FoldedWorkbench,
+    Move,
+    Type,
+    Workbench,
+    default_operators,
+    moves_for,
+    unmasks_target,
+)
 from eafe.fpe.profile import PROFILE, Profiler
 from eafe.scoring import Evaluator, Folds, Forest, Linear, get_metric, make_folds, sample
 
 _ROWS = 1500
 _PER_KIND = 24  # Random and bred candidates labelled in each round.
 _ROUNDS = 3
-_REPEATS, _FOLDS, _TREES = 2, 4, 24
+_FOLDS, _TREES = 4, 32
+_WORTH_A_SECOND_LOOK = 0.012
 _BRED_FOR = ("blend_straight", "blend_binned", "residual_binned", "linear_residual_straight")
 
 
@@ -41,9 +51,7 @@ def feature_gains(table: Table, seed: int = 0) -> Examples:
     """
     table, rng = sample(table, _ROWS, seed), np.random.default_rng(seed)
     bench, moves = Workbench(table), moves_for(default_operators())
-    metric, folds = get_metric(None, table.target.task), make_folds(table, 3, seed)
-    forest = Evaluator(bench.source, table.target, folds, Forest(16), metric)
-    linear = Evaluator(bench.source, table.target, folds, Linear(), metric)
+    forest, linear = _judges(bench, make_folds(table, 3, seed), Forest(16))
     existing, parts = list(bench.columns), []
     for _ in range(_ROUNDS):
         profiler = Profiler(bench, existing, forest, linear)
@@ -52,7 +60,13 @@ def feature_gains(table: Table, seed: int = 0) -> Examples:
         random = list(dict.fromkeys(drawn[i] for i in rng.permutation(len(drawn))[:_PER_KIND]))
         bred = _breed(profiler, moves, drawn, rng)
         candidates = list(dict.fromkeys(random + bred))
-        gains = _paired_gains(bench, existing, candidates, rng)
+        repeats = 1 + (table.n_rows < 800) + (table.n_rows < 400)
+        gains = _paired_gains(bench, existing, candidates, repeats, rng)
+        # Most features are plainly useless. The effort goes to a fresh measure of the others.
+        again = np.flatnonzero(gains[:, 0] > _WORTH_A_SECOND_LOOK)
+        gains[again] = _paired_gains(
+            bench, existing, [candidates[i] for i in again], 3 * repeats, rng
+        )
         parts.append((profiler.profiles(candidates), gains, np.arange(len(gains)) < len(random)))
         existing += dict.fromkeys(candidates[i] for i in gains.argmax(axis=0))
     return Examples(*map(np.concatenate, zip(*parts)))
@@ -76,7 +90,12 @@ def _extend(
             chosen = [each[rng.integers(len(each))] for each in options]
             child = move.build(bench.type, parent, *chosen)
             fresh = parent not in chosen and child not in pool and child.size <= 16
-            if fresh and bench.type(child) & Type.NUMBER and bench.varies(child):
+            if (
+                fresh
+                and not unmasks_target(child)
+                and bench.type(child) & Type.NUMBER
+                and bench.varies(child)
+            ):
                 children[child] = None
     return list(children)
 
@@ -97,31 +116,36 @@ def _breed(
     return [found[i] for i in rng.permutation(len(found))[:_PER_KIND]]
 
 
+def _judges(bench: Workbench, folds: Folds, forest: Forest) -> tuple[Evaluator, Evaluator]:
+    """A forest and a linear model, with features refitted in each fold."""
+    target, source = (
+        bench.table.target,
+        FoldedWorkbench(bench, (train for train, _ in folds)).source,
+    )
+    metric, forest = (
+        get_metric(None, target.task),
+        replace(forest, n_columns=len(bench.columns) + 3),
+    )
+    return Evaluator(source, target, folds, forest, metric), Evaluator(
+        source, target, folds, Linear(), metric
+    )
+
+
 def _paired_gains(
     bench: Workbench,
     existing: list[Expression],
     candidates: list[Expression],
+    repeats: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """De-noised gains: repeated, on shared folds and bootstraps, and by a proper loss.
-
-    Features are refitted in each fold, so one that fits the target cannot flatter itself.
-    """
-    table, errors = bench.table, np.zeros((len(candidates) + 1, 2))
-    metric = get_metric(None, table.target.task)
-    generated = [each for each in existing + candidates if each.order]
-    for seed in rng.integers(1 << 30, size=_REPEATS).tolist():
-        for train, test in make_folds(table, _FOLDS, seed):
-            made = Recipe.fit(table.take(train), generated).values(table)
-            fold = Folds.of([(train, test)], table.n_rows)
-
-            def source(x: Expression, made: dict = made) -> tuple[np.ndarray, bool]:
-                return (made[x], False) if x.order else bench.source(x)
-
-            for head, model in enumerate((Forest(_TREES, seed), Linear())):
-                evaluator = Evaluator(source, table.target, fold, model, metric)
-                errors[:, head] += evaluator.errors(
-                    [existing, *([*existing, x] for x in candidates)]
-                )
+    """De-noised gains: repeated, on shared folds and bootstraps, and by a proper loss."""
+    before, after = np.zeros(2), np.zeros((len(candidates), 2))
+    for seed in rng.integers(1 << 30, size=repeats if candidates else 0).tolist():
+        folds = make_folds(bench.table, _FOLDS, seed)
+        for head, judge in enumerate(_judges(bench, folds, Forest(_TREES, seed))):
+            # The baseline's noise would shift every label, so it is run in several column orders.
+            orders = [[existing[j] for j in rng.permutation(len(existing))] for _ in range(4)]
+            before[head] += judge.errors(orders).mean() / repeats
+            after[:, head] += judge.errors([[*existing, each] for each in candidates]) / repeats
     # On a table that is all but solved, a share of the error says nothing.
-    return (errors[0] - errors[1:]) / (errors[0] + 0.005 * _REPEATS * _FOLDS)
+    return (before - after) / (before + 0.005)

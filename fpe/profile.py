@@ -14,7 +14,10 @@ from eafe.scoring import Evaluator
 SAMPLE_ROWS = 2048
 """Statistics are taken on at most this many rows, so their cost stops growing there."""
 
-FORM = ("size", "freedom", "order", "is_column", "is_sum", "reshapes_existing", "fitted_share")
+FORM = (
+    *("size", "freedom", "order", "is_column", "is_sum"),
+    *("reshapes_existing", "fitted_share", "has_target_mean"),
+)
 CONTEXT = ("classes", "many_classes", "rows", "columns", "forest_error", "linear_error", "best_r2")
 PROFILE = (*statistics.STATISTICS, *FORM, *CONTEXT)
 _DIRECTIONS = 4  # Many classes are summed up by this many contrasts.
@@ -82,7 +85,7 @@ class Profiler:
         reshapes = len(feature.operands) == 1 and feature.operands[0] in self.existing
         fitted_share = ((feature.size + feature.freedom) / self.bench.table.n_rows) ** 0.5
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
-        return *sizes, not feature.order, is_sum, reshapes, fitted_share
+        return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
 
     @cached_property
     def _ground(self) -> tuple[np.ndarray, ...]:
