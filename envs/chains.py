@@ -44,7 +44,11 @@ class Chains:
         self._observer: Observer | None = None
 
     def reset(
-        self, n_episodes: int = 1, starts: Sequence[Expression | None] = (), keep: bool = False
+        self,
+        n_episodes: int = 1,
+        starts: Sequence[Expression | None] = (),
+        keep: bool = False,
+        agents: Sequence[int] | None = None,
     ) -> Batch:
         """Begin new episodes.
 
@@ -54,10 +58,14 @@ class Chains:
             A chain that is given a feature starts from it, scored, and not from its column.
         keep : bool
             Keep the accepted features of earlier episodes.
+        agents : subgroup numbers, optional
+            Who takes part in each episode. By default, all.
         """
         if not keep:
             self.board.set_accepted(())
-        self.features = list(self.board.columns) * n_episodes
+        everyone = range(len(self.board.columns))
+        self.agents = np.tile(everyone if agents is None else agents, n_episodes)
+        self.features = [self.board.columns[i] for i in self.agents.tolist()]
         size = len(self.features)
         self.gains, self.steps = np.zeros(size), 0
         self._stopped, self._due = np.zeros(size, bool), np.full(size, STOP)
@@ -126,7 +134,7 @@ class Chains:
         gaining = [each for each, gain in scores.items() if gain > board.rules.least_gain]
         for feature in sorted(gaining, key=scores.__getitem__, reverse=True)[:_ACCEPTANCE_TRIES]:
             if not board.is_full and self.reward.confirms(board, feature):
-                board.accept(feature, made.index(feature) % len(board.columns))
+                board.accept(feature, int(self.agents[made.index(feature)]))
                 accepted[feature] = scores[feature]
         return accepted
 
@@ -148,4 +156,5 @@ class Chains:
         growing = (orders < rules.max_order) & ~self._stopped
         self._legal = self.actions.legal(types * growing, self._due * growing, partners, self._fits)
         steps_left = 1 - self.steps / rules.max_steps
-        return *self._observer.observe(self.features, types, self.gains, steps_left), self._legal
+        seen = self._observer.observe(self.features, self.agents, types, self.gains, steps_left)
+        return *seen, self._legal

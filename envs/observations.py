@@ -55,13 +55,14 @@ class Observer:
     def observe(
         self,
         features: Sequence[Expression],
+        agents: np.ndarray,
         types: np.ndarray,
         gains: np.ndarray,
         steps_left: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The (chains, CHAIN) and (chains, slots, SLOT) parts. Chains cycle through the agents."""
+        """The (chains, CHAIN) and (chains, slots, SLOT) parts."""
         board, n_hints = self._board, len(_STRENGTHS)
-        members = self._members[np.arange(len(features)) % len(board.columns)]
+        members = self._members[agents]
         hints = board.profiler.hints(features)
         best = hints[:, :, :n_hints].max(axis=1)
 

@@ -20,6 +20,9 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a part of a kernel. It is never called from Python, which saves its wrapper."""
+    """Compile a part of a kernel, to be inlined. It may not allocate arrays or return them.
+
+    That spares it numba's reference counting, which costs more than a small tree node does.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(Function, numba.njit(_nrt=False, **options, **_OPTIONS)(function))

@@ -1,7 +1,7 @@
-"""A numba type for 64 floats held in vector registers.
+"""A numba type for a fixed number of floats held in vector registers.
 
-LLVM maps it to whatever the processor has: four AVX-512 registers, eight AVX2 or sixteen NEON.
-Loops over arrays cannot stand in for it, because they keep their running sums in memory.
+LLVM maps it to whatever the processor has: AVX-512, AVX2 or NEON. Loops over arrays cannot stand
+in for it, because they keep their running sums in memory.
 """
 
 import operator
@@ -13,43 +13,47 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 64
-
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(name=f"Lanes{width}")
 
 
-_lanes = _Lanes()
+def _floats(width: int) -> Any:
+    return ir.VectorType(ir.FloatType(), width)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _floats(numba_type.width))
 
 
-def _vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    """The value itself, or a scalar copied to every lane."""
-    if numba_type == _lanes:
-        return value
-    scalar = context.cast(builder, value, numba_type, types.float32)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+def _repeat(builder: Any, scalar: Any, width: int) -> Any:
+    first = builder.insert_element(
+        ir.VectorType(scalar.type, width)(ir.Undefined), scalar, _INDEX(0)
+    )
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, width)(None))
 
 
-def _lane_wise(result: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Typing and code for an operation whose arguments are lanes or scalars."""
+def _lane_wise(emit: Callable[..., Any], *given: Any, result: Any = None) -> Any:
+    """Typing and code for an operation on lanes. Scalars are copied to every lane."""
+    lanes = next(each for each in given if isinstance(each, _Lanes))
 
-    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = (_vector(context, builder, *pair) for pair in zip(arguments, signature.args))
-        return emit(builder, *vectors)
+    def vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
+        if numba_type == lanes:
+            return value
+        return _repeat(
+            builder, context.cast(builder, value, numba_type, types.float32), lanes.width
+        )
 
-    return lambda *argument_types: (result(*argument_types), code)
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *(vector(context, builder, *pair) for pair in zip(values, given)))
+
+    return (result or lanes)(*given), code
 
 
 def _arithmetic(python_operator: Any, instruction: str) -> None:
@@ -58,11 +62,12 @@ def _arithmetic(python_operator: Any, instruction: str) -> None:
 
     @intrinsic
     def operate(typing: Any, left: Any, right: Any) -> Any:
-        return _lane_wise(_lanes, emit)(left, right)
+        return _lane_wise(emit, left, right)
 
     @overload(python_operator)
     def resolve(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: operate(left, right)) if left == _lanes else None
+        ours = isinstance(left, _Lanes) or isinstance(right, _Lanes)
+        return (lambda left, right: operate(left, right)) if ours else None
 
 
 _arithmetic(operator.add, "fadd")
@@ -71,43 +76,49 @@ _arithmetic(operator.mul, "fmul")
 _arithmetic(operator.truediv, "fdiv")
 
 
-@intrinsic
-def filled(typing: Any, value: Any) -> Any:
-    """`value` in every lane."""
-    return _lane_wise(_lanes, lambda builder, vector: vector)(value)
+def lanes_of(width: int) -> tuple[Any, Any]:
+    """Two functions for lanes of one width: `zeros()`, and `load(array, start)`.
+
+    `load` reads from a flat position of a C-ordered array of float32 or of bytes, unchecked.
+    """
+    lanes = _Lanes(width)
+
+    @intrinsic
+    def zeros(typing: Any) -> Any:
+        return lanes(), lambda *_: _floats(width)(None)
+
+    @intrinsic
+    def load(typing: Any, array: Any, start: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            data = context.make_array(array)(context, builder, values[0]).data
+            first = builder.gep(data, [context.cast(builder, values[1], start, types.intp)])
+            stored = ir.VectorType(context.get_data_type(array.dtype), width)
+            found = builder.load(builder.bitcast(first, stored.as_pointer()), align=1)
+            return found if array.dtype == types.float32 else builder.uitofp(found, _floats(width))
+
+        return lanes(array, start), code
+
+    return zeros, load
 
 
 @intrinsic
-def load(typing: Any, table: Any, row: Any) -> Any:
-    """One row of a C-ordered float32 array that is WIDTH wide."""
+def lane(typing: Any, vector: Any, position: Any) -> Any:
+    """One lane's value."""
 
-    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(table)(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], row, types.intp)
-        rows = builder.bitcast(data, _VECTOR.as_pointer())
-        return builder.load(builder.gep(rows, [offset]), align=4)
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
 
-    return _lanes(table, row), code
+    return types.float32(vector, position), code
 
 
 @intrinsic
-def last(typing: Any, vector: Any) -> Any:
-    """The last lane."""
+def if_above(typing: Any, test: Any, bound: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if test > bound else otherwise`."""
 
-    def emit(builder: Any, vector: Any) -> Any:
-        return builder.extract_element(vector, _INDEX(WIDTH - 1))
+    def emit(builder: Any, test: Any, bound: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", test, bound), then, otherwise)
 
-    return _lane_wise(types.float32, emit)(vector)
-
-
-@intrinsic
-def where_above(typing: Any, test: Any, bound: Any, value: Any) -> Any:
-    """`value` in the lanes where `test > bound`, and -1 elsewhere."""
-
-    def emit(builder: Any, test: Any, bound: Any, value: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", test, bound), value, _VECTOR([-1] * WIDTH))
-
-    return _lane_wise(_lanes, emit)(test, bound, value)
+    return _lane_wise(emit, test, bound, then, otherwise)
 
 
 @intrinsic
@@ -115,23 +126,68 @@ def largest(typing: Any, vector: Any) -> Any:
     """The largest lane. No lane may be NaN."""
 
     def emit(builder: Any, vector: Any) -> Any:
-        shape = ir.FunctionType(ir.FloatType(), [_VECTOR])
-        name = f"llvm.vector.reduce.fmax.v{WIDTH}f32"
+        shape = ir.FunctionType(ir.FloatType(), [vector.type])
+        name = f"llvm.vector.reduce.fmax.v{vector.type.count}f32"
         reduce = cgutils.get_or_insert_function(builder.module, shape, name)
         return builder.call(reduce, [vector], fastmath=("nnan",))
 
-    return _lane_wise(types.float32, emit)(vector)
+    return _lane_wise(emit, vector, result=types.float32)
 
 
 @intrinsic
 def middle_of_first_run(typing: Any, vector: Any, value: Any) -> Any:
-    """The middle of the first run of lanes that equal `value`."""
+    """The position of the middle of the first run of lanes that equal `value`."""
 
     def emit(builder: Any, vector: Any, value: Any) -> Any:
-        word, defined = ir.IntType(WIDTH), ir.IntType(1)(0)
-        equal = builder.bitcast(builder.fcmp_ordered("==", vector, value), word)
+        word, defined = ir.IntType(64), ir.IntType(1)(0)
+        equal = builder.bitcast(
+            builder.fcmp_ordered("==", vector, value), ir.IntType(vector.type.count)
+        )
+        equal = builder.zext(equal, word)
         start = builder.cttz(equal, defined)
         length = builder.cttz(builder.not_(builder.lshr(equal, start)), defined)
         return builder.add(start, builder.lshr(builder.sub(length, word(1)), word(1)))
 
-    return _lane_wise(types.int64, emit)(vector, value)
+    return _lane_wise(emit, vector, value, result=types.int64)
+
+
+# A tally is 64 one-byte counters: a quarter of the work of 64 floats, until one passes 255.
+_BYTES = ir.VectorType(ir.IntType(8), 64)
+
+
+class _Tally(types.Type):
+    pass
+
+
+_tally = _Tally("Tally")
+
+
+@register_model(_Tally)
+class _TallyModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _BYTES)
+
+
+@intrinsic
+def empty_tally(typing: Any) -> Any:
+    return _tally(), lambda *_: _BYTES(None)
+
+
+@intrinsic
+def add_from(typing: Any, tally: Any, first: Any, amount: Any) -> Any:
+    """The tally with the byte `amount` added to counter `first` and to every later one."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, amount = (_repeat(builder, value, 64) for value in values[1:])
+        reached = builder.icmp_unsigned(">=", _BYTES(list(range(64))), first)
+        return builder.add(values[0], builder.select(reached, amount, _BYTES(None)))
+
+    return _tally(tally, types.uint8, types.uint8), code
+
+
+@intrinsic
+def tally_sum(typing: Any, one: Any, other: Any) -> Any:
+    """Two tallies added, as 64 lanes."""
+    return _Lanes(64)(one, other), lambda _, builder, __, values: builder.uitofp(
+        builder.add(*values), _floats(64)
+    )

@@ -3,9 +3,8 @@
 import numpy as np
 
 from eafe.numerics.jit import kernel
-from eafe.numerics.lanes import WIDTH
 
-N_BINS = WIDTH
+N_BINS = 64
 _SAMPLE = 1 << 15
 
 

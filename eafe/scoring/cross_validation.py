@@ -1,10 +1,11 @@
 """The compiled forest's cross-validation, for use on its own."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from eafe.data import Table, as_frame, make_table
+from eafe.data import Column, Kind, Table, as_frame, make_table
 from eafe.errors import InputError
 from eafe.numerics.threads import thread_count
 from eafe.scoring.evaluator import Evaluator, unit_target
@@ -76,10 +77,7 @@ def _prepare(
     n_jobs: int | None,
     metric: str | None,
 ) -> tuple[Table, Evaluator]:
-    frame = as_frame(X)
-    # Every numeric column is scored, even one that looks like an ID.
-    numeric = {name: "number" for name, dtype in frame.dtypes.items() if dtype.kind in "biuf"}
-    table = make_table(frame, y, task, types=numeric)
+    table = _as_table(X, y, task)
     if table.unlabelled:
         raise InputError(f"The target is missing in {table.unlabelled} rows.")
     if n_trees is not None and n_trees < 1:
@@ -95,3 +93,14 @@ def _prepare(
     return table, Evaluator(
         lambda j: (table.values[j], False), table.target, splits, forest, scoring
     )
+
+
+def _as_table(X: Any, y: Any, task: str) -> Table:
+    """Every numeric column is scored, even one that looks like an ID, so none needs typing."""
+    frame = as_frame(X)
+    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "biuf"]
+    if not 0 < len(numeric) == frame.shape[1]:
+        return make_table(frame, y, task, types=dict.fromkeys(numeric, "number"))
+    table = make_table(frame.iloc[:, :1], y, task, types={numeric[0]: "number"})
+    columns = tuple(Column(name, Kind.NUMBER) for name in numeric)
+    return replace(table, columns=columns, values=frame.to_numpy(np.float64, na_value=np.nan).T)

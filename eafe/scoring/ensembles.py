@@ -4,7 +4,8 @@ import numpy as np
 
 from eafe.numerics.jit import inner, kernel
 from eafe.scoring.folds import TEST, TRAIN
-from eafe.scoring.tree import Growth, draw, grow, workspace
+from eafe.scoring.tree import grow
+from eafe.scoring.workspace import MOST_DRAWS, Growth, Workspace, draw
 
 
 @inner
@@ -16,7 +17,7 @@ def _seed(seed: int, fold: int, tree: int) -> np.uint64:
 
 @inner
 def _select(roles: np.ndarray, role: int, order: np.ndarray, out: np.ndarray) -> int:
-    count = 0
+    count = np.int64(0)
     for row in order:
         out[count] = row
         count += roles[row] == role
@@ -26,7 +27,7 @@ def _select(roles: np.ndarray, role: int, order: np.ndarray, out: np.ndarray) ->
 @kernel
 def forest(
     bins: np.ndarray,
-    y: np.ndarray,
+    space: Workspace,
     order: np.ndarray,
     roles: np.ndarray,
     growth: Growth,
@@ -39,11 +40,8 @@ def forest(
     so two sets of columns are compared on the same samples.
     """
     n_columns, n_rows = bins.shape
-    space = workspace(n_columns, n_rows, growth.n_classes)
     predictions, importance = np.zeros((n_rows, max(growth.n_classes, 1))), np.zeros(n_columns)
     train = np.empty(n_rows + 1, np.uint32)
-    for i in range(n_rows):
-        space.y[i] = y[i]
     for fold in range(len(roles)):
         n_train = _select(roles[fold], TRAIN, order, train)
         n_test = _select(roles[fold], TEST, order, space.queries)
@@ -51,14 +49,16 @@ def forest(
         for tree in trees:
             state = _seed(seed, first_test, tree)
             for i in range(n_rows):
-                space.weight[i] = 0
+                space.draws[i] = 0
             for _ in range(n_train):
                 state, pick = draw(state, n_train)
-                space.weight[train[pick]] += 1
-            n_drawn = 0
+                space.draws[train[pick]] = min(space.draws[train[pick]] + 1, MOST_DRAWS)
+            for i in range(n_rows):
+                space.weight[i] = space.draws[i]
+            n_drawn = np.int64(0)
             for i in range(n_train):
                 space.rows[n_drawn] = train[i]
-                n_drawn += space.weight[train[i]] > 0
+                n_drawn += space.draws[train[i]] > 0
             grow(bins, space, n_drawn, n_test, growth, state, predictions, importance)
     return predictions, importance
 
@@ -66,6 +66,7 @@ def forest(
 @kernel
 def boost(
     bins: np.ndarray,
+    space: Workspace,
     y: np.ndarray,
     roles: np.ndarray,
     growth: Growth,
@@ -75,7 +76,7 @@ def boost(
 ) -> np.ndarray:
     """Out-of-fold margins of Newton boosting, for squared error or for a 0/1 target."""
     n_columns, n_rows = bins.shape
-    space, order = workspace(n_columns, n_rows, growth.n_classes), np.arange(n_rows)
+    order = np.arange(n_rows)
     result, margin, importance = np.zeros(n_rows), np.empty(n_rows), np.zeros(n_columns)
     leaves = np.zeros((n_rows, 1))
     for fold in range(len(roles)):

@@ -14,7 +14,7 @@ from eafe.numerics.threads import thread_map
 from eafe.scoring import ensembles
 from eafe.scoring.binning import bin_column
 from eafe.scoring.folds import Folds
-from eafe.scoring.tree import Growth
+from eafe.scoring.workspace import Growth, make_workspace
 
 _NO_LIMIT = 1 << 30
 _MAX_INDICATORS = 24
@@ -56,13 +56,14 @@ class Forest(_Trees):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and each column's share of the fall in impurity."""
         n_trees = self.n_trees or (20 if n_classes else 10)
-        n_tried = math.isqrt(self.n_columns or len(x)) if n_classes else len(x)
+        n_tried = math.isqrt(self.n_columns or len(x))
         growth = Growth(n_classes, n_tried, 1, _NO_LIMIT)
         order = np.argsort(y.astype(np.int16), kind="stable") if n_classes else np.arange(len(y))
 
         def grow(first: int) -> tuple[np.ndarray, np.ndarray]:
             trees = np.arange(first, n_trees, self.n_threads)
-            return ensembles.forest(x, y, order, folds.roles, growth, self.seed, trees)
+            space = make_workspace(x, y, n_classes)
+            return ensembles.forest(x, space, order, folds.roles, growth, self.seed, trees)
 
         parts = thread_map(grow, range(min(self.n_threads, n_trees)), self.n_threads)
         predictions, importance = (sum(each[1:], each[0]) for each in zip(*parts))
@@ -92,10 +93,10 @@ class Boosting(_Trees):
 
     def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
         growth = Growth(0, len(x), min(20, max(2, len(y) // 10)), 6)
+        space, schedule = make_workspace(x, y, 0), (self.n_rounds, self.rate)
 
         def margins(y: np.ndarray) -> np.ndarray:
-            logistic = n_classes > 0
-            return ensembles.boost(x, y, folds.roles, growth, logistic, self.n_rounds, self.rate)
+            return ensembles.boost(x, space, y, folds.roles, growth, n_classes > 0, *schedule)
 
         return _one_against_rest(margins, y, n_classes)
 
@@ -167,10 +168,10 @@ class Estimator:
         return found
 
 
-def get_model(model: Any, n_trees: int | None = None, seed: int = 0) -> Model:
+def get_model(model: Any, n_trees: int | None = None) -> Model:
     """A model from "forest", "boosting", "linear" or a scikit-learn estimator."""
     named: dict[str, Model] = {
-        "forest": Forest(n_trees, seed),
+        "forest": Forest(n_trees),
         "boosting": Boosting(),
         "linear": Linear(),
     }

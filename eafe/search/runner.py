@@ -36,8 +36,9 @@ def rules_for(settings: Settings) -> Rules:
     own = asdict(settings.method_settings())
     changes = {each.name: own[each.name] for each in fields(Rules) if each.name in own}
     shared = {"model": settings.model, "metric": settings.metric, "operators": settings.operators}
-    most = min(settings.max_features, Rules.max_accepted)
-    return get_rules(settings.preset, **{"max_accepted": most} | changes | shared)
+    changes |= {name: value for name, value in shared.items() if value is not None}
+    most = min(settings.max_features, changes.get("max_accepted", Rules.max_accepted))
+    return get_rules(settings.preset, **changes | {"max_accepted": most})
 
 
 def run_search(
