@@ -1,0 +1,24 @@
+"""The command line. A command imports what it needs when it runs, so that starting is quick."""
+
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from eafe.cli.parser import make_parser
+from eafe.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    arguments = vars(make_parser().parse_args(argv))
+    module, name = arguments.pop("command").split(":")
+    try:
+        return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
+    except (InputError, OSError) as error:
+        print("eafe: error:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,133 @@
+"""Writing a new table, chunk by chunk, with the input's cells as they were."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from eafe.errors import InputError
+from eafe.files import atomic
+
+Chunk = tuple[pd.DataFrame, np.ndarray]
+"""The input's cells, and the new values, shaped (features, rows)."""
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_TEXT = pa.large_string()
+
+
+def check_free(path: Path) -> Path:
+    """Refuse an output that would replace a file, or that has no folder to go in."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Choose another --output, or remove it.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r} for the output.")
+    return path
+
+
+def write_table(path: Path, chunks: Iterator[Chunk], names: Sequence[str]) -> None:
+    """Write a new file in the format of its extension. It appears whole or not at all."""
+    suffix = (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".zst") else path).suffix
+    separator = _SEPARATORS.get(suffix.lower())
+    if not separator and path.suffix.lower() not in (".parquet", ".pq"):
+        raise InputError(
+            f"Cannot write {path.name}: name a .csv, .tsv or .parquet file. The first two may end "
+            "in .gz, .bz2 or .zst."
+        )
+    with atomic(check_free(path)) as scratch:
+        first = next(chunks)
+        header, chunks = [*first[0].columns, *names], chain([first], chunks)
+        if (first[0].dtypes == np.dtype(object)).any():
+            # A workbook. It is in memory anyway, and only a whole column shows its type.
+            cells, values = zip(*chunks)
+            chunks = iter([(pd.concat(cells), np.hstack(values))])
+        del first
+        columns = (
+            [*(_as_arrow(each) for _, each in cells.items()), *map(pa.array, values)]
+            for cells, values in chunks
+        )
+        if separator:
+            _write_text(scratch, header, columns, separator)
+        else:
+            _write_parquet(scratch, header, columns)
+        check_free(path)  # Another process may have taken the name meanwhile.
+
+
+def _as_arrow(cells: pd.Series) -> pa.Array:
+    if cells.dtype != object:
+        array = pa.array(cells)
+        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    types = set(map(type, cells.dropna()))
+    if types == {date, datetime}:  # Midnight comes as a date.
+        return pa.array(pd.to_datetime(cells))
+    if len(types) == 1 or types == {int, float}:
+        return pa.array(cells)
+    return pa.array(cells.map(str, na_action="ignore"), _TEXT)
+
+
+def _write_parquet(path: Path, header: list[str], chunks: Iterator[list[pa.Array]]) -> None:
+    names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"Parquet cannot hold two columns named {name!r}. Write a .csv file.")
+    tables = (pa.table(columns, names) for columns in chunks)
+    first = next(tables)
+    with path.open("wb") as file, pa.parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _write_text(
+    path: Path, header: list[str], chunks: Iterable[list[pa.Array]], separator: str
+) -> None:
+    """Arrow's own CSV writer quotes every text cell, and a text file's numbers are text here."""
+    between, end, nothing = (pa.scalar(each, _TEXT) for each in (separator, "\n", ""))
+    with pa.output_stream(path) as file:
+        # No formula starts with a sign that a spreadsheet would act on. Quotes keep it so where a
+        # spreadsheet splits at semicolons.
+        titles = _quoted(pa.array(header, _TEXT), separator + ";").to_pylist()
+        file.write((separator.join(titles) + "\n").encode())
+        for columns in chunks:
+            texts = [_as_text(each, separator) for each in columns]
+            rows = pc.binary_join_element_wise(*texts, between, null_handling="replace")
+            if len(rows):
+                lines = pc.binary_join_element_wise(rows, nothing, end)
+                file.write(_bytes(lines))
+
+
+def _as_text(cells: pa.Array, separator: str) -> pa.Array:
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return cells.cast(_TEXT)
+    if not pa.types.is_duration(cells.type):  # Arrow would leave out the unit.
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return _quoted(cells.cast(_TEXT), separator)
+    return _quoted(
+        pa.array([x if x is None else str(x) for x in cells.to_pylist()], _TEXT), separator
+    )
+
+
+def _quoted(texts: pa.Array, separators: str) -> pa.Array:
+    special, content = separators + '"\r\n', _bytes(texts).to_pybytes()
+    if not any(each.encode() in content for each in special):
+        return texts
+    quote, nothing = pa.scalar('"', _TEXT), pa.scalar("", _TEXT)
+    doubled = pc.replace_substring(texts, '"', '""')
+    wrapped = pc.binary_join_element_wise(quote, doubled, quote, nothing)
+    return pc.if_else(pc.match_substring_regex(texts, f"[{special}]"), wrapped, texts)
+
+
+def _bytes(texts: pa.Array) -> pa.Buffer:
+    """All the texts' bytes, end to end, without a copy."""
+    _, offsets, content = texts.buffers()
+    if not len(texts) or content is None:
+        return pa.py_buffer(b"")
+    ends = np.frombuffer(offsets, np.int64)
+    return content[ends[texts.offset] : ends[texts.offset + len(texts)]]

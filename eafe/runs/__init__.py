@@ -1,0 +1,1 @@
+"""A run's folder: its settings, checkpoint, TensorBoard events and report."""
