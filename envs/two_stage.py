@@ -9,6 +9,7 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from eafe.data.columns import unknown_name
 from eafe.envs.chains import Batch
+from eafe.envs.parallel import FeatureEnv
 from eafe.envs.rewards import Coin, Estimated, Gated, Reward
 from eafe.errors import InputError
 from eafe.features import Expression
@@ -38,9 +39,16 @@ class TwoStageReward(BaseParallelWrapper[str, np.ndarray, int]):
         switch_after: int | None = None,
         gate: str = "fpe",
     ) -> None:
+        game = getattr(env, "unwrapped", None)
+        if not isinstance(env, ParallelEnv) or not isinstance(game, FeatureEnv):
+            raise InputError(
+                "TwoStageReward wraps a parallel_env. The Gymnasium form has its own set_stage."
+            )
+        if isinstance(game.chains.reward, Estimated):
+            raise InputError("This environment is in a TwoStageReward already.")
         super().__init__(env)
-        self._chains = env.unwrapped.chains  # type: ignore[attr-defined]
-        estimated, own = Estimated(load_fpe(self._chains.board.rules.fpe)), self._chains.reward
+        self._game = game
+        estimated, own = Estimated(load_fpe(game.board.rules.fpe)), game.chains.reward
         gated: dict[str, Reward] = {
             "fpe": Gated(estimated, own),
             "coin": Gated(Coin(), own),
@@ -52,11 +60,20 @@ class TwoStageReward(BaseParallelWrapper[str, np.ndarray, int]):
         self.switch_after, self.episodes = switch_after, 0
         self.set_stage(1)
 
+    @property
+    def stage(self) -> int:
+        """The stage that the next step is paid by. It can be set."""
+        return self._stage
+
+    @stage.setter
+    def stage(self, stage: int) -> None:
+        self.set_stage(stage)
+
     def set_stage(self, stage: int) -> None:
         """Switch the reward, from the next step on."""
         if stage not in self._rewards:
             raise InputError(f"The stage is 1 or 2, not {stage!r}.")
-        self.stage, self._chains.reward = stage, self._rewards[stage]
+        self._stage, self._game.chains.reward = stage, self._rewards[stage]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._count(1)
@@ -66,7 +83,7 @@ class TwoStageReward(BaseParallelWrapper[str, np.ndarray, int]):
         self, n_episodes: int, starts: Sequence[Expression | None] = (), keep: bool = False
     ) -> Batch:
         self._count(n_episodes)
-        return self.unwrapped.reset_batch(n_episodes, starts, keep)  # type: ignore[attr-defined]
+        return self._game.reset_batch(n_episodes, starts, keep)
 
     def _count(self, n_episodes: int) -> None:
         if self.switch_after is not None and self.episodes >= self.switch_after:
