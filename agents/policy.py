@@ -100,8 +100,7 @@ class Policy:
         logits = (self._by_copy(batch.slots) @ query[..., None])[..., 0]
         liking = weights["liking"][:, :, : self.actions.n_slots]
         logits = logits + torch.baddbmm(liking[:, -1:], chosen, liking[:, :-1])
-        partners = batch.legal.partners & batch.legal.fits[choice]
-        partners[:, 0] |= ~self.actions.takes_partner[choice]  # One certain slot adds nothing.
+        partners = batch.legal.pairs[np.arange(len(choice)), choice]
         slot, _, slot_log_chance, slot_entropy = self._sample(logits, partners, rng)
 
         totals = (log_chance + slot_log_chance).T.flatten(), (entropy + slot_entropy).T.flatten()
@@ -148,8 +147,8 @@ class Policy:
         self, logits: Tensor, legal: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, Tensor, Tensor, Tensor]:
         """The picks by chain, and by copy their one-hot form, log-probability and the entropy."""
-        log_chances = logits.masked_fill(self._by_copy(~legal), _FORBIDDEN).log_softmax(2)
-        chances = log_chances.exp()
+        logits = logits.masked_fill(self._by_copy(~legal), _FORBIDDEN)
+        chances, log_chances = logits.softmax(2), logits.log_softmax(2)
         # NumPy draws the sample, so that torch's global generator is never touched.
         passed = chances.detach().cpu().numpy().swapaxes(0, 1).reshape(legal.shape).cumsum(axis=1)
         picks = (passed <= rng.random((len(legal), 1)) * passed[:, -1:]).sum(axis=1)

@@ -47,6 +47,7 @@ class TrainerSettings(MethodSettings):
     policy: str = option("none", "starting policy: default, none, or a file")
     buffer_size: int = option(6, "chains kept per agent, or per operator if shared", 1)
     replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
+    novel: bool = option(True, "try each action only once from a feature, until the set changes")
     patience: int | None = option(None, "idle stage-2 epochs before starting on a fresh set", 1)
     stretch: bool = option(True, "a time budget may lengthen stage 1 as well as shorten it")
 
@@ -62,6 +63,7 @@ PAPER = TrainerSettings(
     share_weights=False,
     policy="none",
     buffer_size=32,
+    novel=False,
     patience=10,
     stretch=False,
 )

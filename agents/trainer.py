@@ -8,6 +8,7 @@ import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
 from eafe.agents.buffer import ReplayBuffer
+from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
 from eafe.agents.settings import TrainerSettings
@@ -48,6 +49,7 @@ class Trainer:
             policy.load(settings.policy)
         self.learner = Reinforce(policy, settings, job.rng)
         self.buffer = ReplayBuffer(settings.buffer_size, n_agents, shared)
+        self.tried = Tried(bare.actions)
         self._episodes = settings.batch_size or max(1, round(_CHAINS / n_agents))
         self._n_chains = self._episodes * n_agents
         self._place = _Place(stage=1 if settings.stage1_epochs else 2)
@@ -98,6 +100,7 @@ class Trainer:
             "best": list(self._best),
             "learner": self.learner.state(),
             "buffer": self.buffer.state(),
+            "tried": self.tried.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -105,6 +108,7 @@ class Trainer:
         self.board.set_accepted((parse(each), agent) for each, agent in state["accepted"])
         self.learner.restore(state["learner"])
         self.buffer.restore(state["buffer"])
+        self.tried.restore(state["tried"])
 
     def _starts(self) -> list[Expression | None]:
         settings, place = self.settings, self._place
@@ -115,6 +119,8 @@ class Trainer:
         return self.buffer.sample(self._n_chains, settings.replay_share * replays, self.job.rng)
 
     def _step(self, actions: np.ndarray) -> Batch:
+        if self.settings.novel:
+            self.tried.add(self.env.chains.features, actions)
         return self._note(self.env.step_batch(actions))
 
     def _note(self, batch: Batch) -> Batch:
@@ -127,6 +133,9 @@ class Trainer:
             # Only a trainer that starts over has several sets to choose from.
             if error < place.best_error or self.settings.patience is None:
                 place.best_error, self._best = error, list(self.board.accepted)
+            self.tried.clear()  # The residual has changed, and with it what each action is worth.
+        if self.settings.novel:
+            batch = batch._replace(legal=self.tried.restrict(batch.legal, self.env.chains.features))
         return batch
 
     def _best_score(self) -> float:

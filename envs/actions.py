@@ -11,11 +11,10 @@ STOP = 0
 
 
 class Legal(NamedTuple):
-    """Masks in factored form: chain c may take choice m with slot s where all three hold."""
+    """Each chain's masks. A choice that takes no partner goes with slot 0."""
 
-    choices: np.ndarray  # (chains, choices)
-    partners: np.ndarray  # (chains, slots)
-    fits: np.ndarray  # (choices, slots)
+    choices: np.ndarray  # (chains, choices): some slot is legal with it
+    pairs: np.ndarray  # (chains, choices, slots)
 
 
 class Actions:
@@ -40,6 +39,7 @@ class Actions:
         self._current = np.array([0, *(0 if i else move.operands[0] for move, i in steps)])
         self._partner = np.array([0, *((*move.operands, 0)[i + 1] for move, i in steps)])
         self.takes_partner = self._partner > 0
+        self.is_whole = np.array([False, *(len(move.operands) <= 2 for move, _ in steps)])
         widths = np.where(self.takes_partner, n_slots, 1)
         self.n_slots, self.first = n_slots, np.cumsum(widths) - widths
         self.choice = np.repeat(np.arange(len(widths)), widths)
@@ -64,23 +64,22 @@ class Actions:
         """Masks for chains of type `current` (0 if they cannot grow) that owe the choice `due`."""
         choices = (current * (due == STOP))[:, None] & self._current > 0
         choices[np.arange(len(due)), due] = True
-        has_partner = partners.astype(np.float32) @ fits.T.astype(np.float32) > 0
-        choices &= has_partner | ~self.takes_partner
         choices[:, STOP] = True
-        return Legal(choices, partners, fits)
+        pairs = partners[:, None] & fits
+        pairs[:, :, 0] |= ~self.takes_partner
+        pairs &= choices[:, :, None]
+        has_partner = partners.astype(np.float32) @ fits.T.astype(np.float32) > 0
+        return Legal(choices & (has_partner | ~self.takes_partner), pairs)
 
     def allowed(self, legal: Legal, actions: np.ndarray) -> np.ndarray:
         """Whether each chain's action is legal."""
         known = (actions >= 0) & (actions < len(self))
-        chain, choice, slot = (
-            np.arange(len(actions)),
-            *(a[actions * known] for a in (self.choice, self.slot)),
+        actions = actions * known
+        return (
+            known & legal.pairs[np.arange(len(actions)), self.choice[actions], self.slot[actions]]
         )
-        paired = legal.partners[chain, slot] & legal.fits[choice, slot]
-        return known & legal.choices[chain, choice] & (paired | ~self.takes_partner[choice])
 
     def mask(self, legal: Legal) -> np.ndarray:
         """The flat masks, shaped (chains, actions), as int8."""
-        paired = legal.partners.take(self.slot, axis=1) & legal.fits[self.choice, self.slot]
-        paired |= ~self.takes_partner[self.choice]
-        return (legal.choices.take(self.choice, axis=1) & paired).view(np.int8)
+        flat = legal.pairs.reshape(len(legal.pairs), -1)
+        return flat.take(self.choice * self.n_slots + self.slot, axis=1).view(np.int8)
