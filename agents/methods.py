@@ -5,6 +5,10 @@ from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from eafe.agents.graph.settings import GRAPH_PAPER, GraphSettings
+from eafe.agents.ppo_settings import PPO_PAPER, PPOSettings
+from eafe.agents.sequence.settings import GPT_FT_PAPER, MOAT_ALPHA, SequenceSettings
+from eafe.agents.sets import settings as sets
 from eafe.agents.settings import PAPER, MethodSettings, TrainerSettings
 from eafe.errors import InputError
 
@@ -47,6 +51,19 @@ METHODS = {
     "nfs": _reinforce(stage1_epochs=0, gate="open"),
     "eafe-d": _reinforce(stage1_epochs=0, gate="coin"),
     "eafe-r": _reinforce(stage1_epochs=0),
+    "ppo": Method("eafe.agents.ppo:PPOSearch", PPOSettings(), PPO_PAPER),
+    "ttg": Method("eafe.agents.graph.search:GraphSearch", GraphSettings(), GRAPH_PAPER),
+    "expand-reduce": Method(
+        "eafe.agents.simple:ExpandReduce", sets.ExpandReduceSettings(), sets.EXPAND_REDUCE_PAPER
+    ),
+    "greedy": Method("eafe.agents.simple:Greedy", sets.GreedySettings(), sets.GREEDY_PAPER),
+    "grfg": Method("eafe.agents.grfg:Grfg", sets.GrfgSettings(), sets.GRFG_PAPER),
+    "gpt-ft": Method("eafe.agents.sequence.search:GptFt", SequenceSettings(), GPT_FT_PAPER),
+    "moat": Method(
+        "eafe.agents.sequence.search:MoatSearch",
+        SequenceSettings(alpha=MOAT_ALPHA),
+        replace(GPT_FT_PAPER, alpha=MOAT_ALPHA),
+    ),
 }
 
 

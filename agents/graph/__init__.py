@@ -1,0 +1,1 @@
+"""The transformation graph (Khurana, Samulowitz and Turaga, AAAI 2018)."""

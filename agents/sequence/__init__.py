@@ -1,0 +1,1 @@
+"""Search in the embedding space of a sequence model: GPT-FT, and MOAT as its comparison."""

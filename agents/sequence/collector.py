@@ -1,0 +1,53 @@
+"""Any method as a source of sets to record."""
+
+from dataclasses import replace
+
+from eafe.agents.base import Job, Log, State
+from eafe.agents.methods import METHODS
+from eafe.agents.sequence.records import Records
+from eafe.agents.sequence.settings import SequenceSettings
+from eafe.agents.sets.kit import Columns, Kit
+from eafe.agents.sets.search import SetSearch
+from eafe.data.columns import unknown_name
+
+NONE = "none"
+_MIXES_PER_EPOCH = 8
+
+
+class Collector:
+    """Runs a method under the job's rules. Once that ends, it mixes the features found at random.
+
+    A method that scores whole sets gives every one of them. Any other gives its proposals.
+    """
+
+    def __init__(self, name: str, job: Job) -> None:
+        usable = [key for key, x in METHODS.items() if not isinstance(x.default, SequenceSettings)]
+        if name not in usable:
+            raise unknown_name("collector", name, [*usable, NONE])
+        method = METHODS[name].load()
+        # Told that it is timed, a search of sets goes on for as long as it is asked to.
+        by_sets = isinstance(method, type) and issubclass(method, SetSearch)
+        self._search = method(replace(job, timed=by_sets), METHODS[name].default)
+        self.kit = self._search.kit if isinstance(self._search, SetSearch) else Kit(job)
+
+    def collect(self, records: Records, time_used: float) -> tuple[list[Columns], Log]:
+        """One epoch's sets, and the method's losses."""
+        search, rng = self._search, self.kit.job.rng
+        if search.progress < 1:
+            log = search.advance(time_used)
+            sets = search.tried if isinstance(search, SetSearch) else [search.proposal().features]
+            return sets, {tag: x for tag, x in log.items() if tag.startswith("losses/")}
+        found = list(dict.fromkeys(feature for each in records for feature in each))
+        most = min(len(found), self.kit.rules.max_accepted)
+        sizes = rng.integers(min(1, most), most + 1, _MIXES_PER_EPOCH)
+        return [tuple(found[i] for i in rng.permutation(len(found))[:size]) for size in sizes], {}
+
+    @property
+    def is_mixing(self) -> bool:
+        return self._search.progress >= 1
+
+    def state(self) -> State:
+        return self._search.state()
+
+    def restore(self, state: State) -> None:
+        self._search.restore(state)

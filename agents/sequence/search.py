@@ -1,0 +1,200 @@
+"""The four steps of GPT-FT (Gao et al., 2025), with its own model or with MOAT's."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+
+from eafe.agents.base import Job, Log, State
+from eafe.agents.reinforce import one_thread
+from eafe.agents.sequence import records as files
+from eafe.agents.sequence.collector import NONE, Collector
+from eafe.agents.sequence.models import Gpt, Moat, Model
+from eafe.agents.sequence.settings import SequenceSettings
+from eafe.agents.sequence.space import Space
+from eafe.agents.sets.kit import Columns, features_of
+from eafe.agents.sets.search import SetSearch, parse_all
+from eafe.errors import InputError
+
+COLLECTING, TRAINING, DECODING = 1, 2, 3
+STEPS = (0.1, 0.25, 0.5, 1.0)
+"""The ascents tried from each seed, as shares of the longest."""
+_ENDS = {COLLECTING: 0.5, TRAINING: 0.75}  # Of a time budget.
+_BATCH, _BATCHES_PER_EPOCH, _SCORED_PER_EPOCH = 16, 8, 8
+_PATIENCE = 10  # Epochs with no new record, or with no better validation loss.
+_HELD_OUT = 8  # One record in this many validates.
+_MOST_VALIDATED = 96
+
+
+@dataclass
+class _Place:
+    """Where the search stands in its schedule."""
+
+    stage: int = COLLECTING
+    done: int = 0  # epochs of training, or rounds of decoding
+    idle: int = 0
+    best_loss: float = 1e30
+
+
+class GptFt(SetSearch):
+    """Collects records, embeds them, ascends from the best, and scores what is decoded.
+
+    Attributes
+    ----------
+    records : Records
+        Every set scored so far, collected or decoded.
+    """
+
+    model: Model = Gpt()
+
+    def __init__(self, job: Job, settings: SequenceSettings) -> None:
+        self._collector = None if settings.collector == NONE else Collector(settings.collector, job)
+        super().__init__(job, settings, self._collector.kit if self._collector else None)
+        self.settings, self.space, self._place = settings, Space(self.kit, self.model), _Place()
+        self.records: files.Records = {(): 0.0}
+        self._best_weights = self.space.network.snapshot()
+        self._queue: list[Columns] = []
+        self._path = settings.records and files.records_path(
+            settings.records, settings.collector, job
+        )
+        if self._path:
+            self._reuse(files.load_records(self._path))
+
+    @property
+    def stage(self) -> int:
+        return self._place.stage
+
+    @property
+    def progress(self) -> float:
+        settings, place = self.settings, self._place
+        done, planned = {
+            COLLECTING: (len(self.records) - 1, settings.n_records),
+            TRAINING: (place.done, settings.train_epochs),
+            DECODING: (place.done - bool(self._queue) / 2, settings.rounds),
+        }[place.stage]
+        return (place.stage - 1 + min(done / max(planned * self.stretch, 1), 1)) / DECODING
+
+    def epoch(self, time_used: float) -> Log:
+        stage = self._place.stage
+        with one_thread():
+            if stage == DECODING:
+                log = self._score_decoded() if self._queue else self._decode()
+            else:
+                log = (self._collect if stage == COLLECTING else self._train)(time_used)
+        return log | {"charts/stage": stage, "charts/records": len(self.records) - 1}
+
+    def decode(self) -> list[Columns]:
+        """Ascend from the best records, and decode one set for each of them and each step."""
+        settings, records = self.settings, self.records
+        seeds = sorted(records, key=records.__getitem__, reverse=True)[: settings.seeds]
+        steps = np.tile(STEPS, settings.seeds) * settings.ascent
+        starts = [seeds[i // len(STEPS) % len(seeds)] for i in range(len(steps))]
+        sets = [self.space.grammar.decode(each) for each in self.space.decode(starts, steps)]
+        self.kit.board.counts["generated"] += len(sets)
+        # The grammar cannot know that a formula, such as a − a, is constant on these rows.
+        return [
+            self.kit.arrange(filter(self.kit.usable, each))
+            for each in sets
+            if not self.job.interrupted()
+        ]
+
+    def state(self) -> State:
+        return super().state() | {
+            "place": asdict(self._place),
+            "records": files.as_lists(self.records),
+            "queue": [list(each) for each in self._queue],
+            "network": self.space.network.state(),
+            "best_weights": self._best_weights,
+            "collector": self._collector.state() if self._collector else None,
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._place, self.records = _Place(**state["place"]), files.from_lists(state["records"])
+        self._queue, self._best_weights = [*map(parse_all, state["queue"])], state["best_weights"]
+        self.space.network.restore(state["network"])
+        if self._collector:
+            self._collector.restore(state["collector"])
+
+    def _reuse(self, saved: files.Records) -> None:
+        try:
+            for features in saved:
+                self.space.grammar.encode(features)
+                if len(features) > self.kit.rules.max_accepted or features != features_of(features):
+                    raise KeyError(", ".join(features))
+        except KeyError as error:
+            raise InputError(f"{self._path} has a record that does not fit: {error}.") from None
+        self.records |= saved
+        self.offer(self.best + max(self.records, key=self.records.__getitem__))
+
+    def _record(self, sets: Sequence[Columns]) -> int:
+        """Score the sets that are new, each beside all the given columns, and count them."""
+        before = len(self.records)
+        for features in (self.kit.arrange(features_of(each)) for each in sets):
+            if features not in self.records and not self.job.interrupted():
+                self.records[features] = self.offer(self.kit.board.columns + features)
+        return len(self.records) - before
+
+    def _collect(self, time_used: float) -> Log:
+        place, collector, share = self._place, self._collector, time_used / _ENDS[COLLECTING]
+        wanted = len(self.records) <= self.settings.n_records * self.stretch
+        if collector and wanted and share < 1 and place.idle < _PATIENCE:
+            sets, log = collector.collect(self.records, share)
+            place.idle = 0 if self._record(sets) else place.idle + collector.is_mixing
+            return log
+        if self._path:
+            files.save_records(self.records, self._path)
+        self._place = _Place(TRAINING)
+        return {}
+
+    def _train(self, time_used: float) -> Log:
+        settings, place, space, network = self.settings, self._place, self.space, self.space.network
+        sets, gains = list(self.records), np.array(list(self.records.values()))
+        held = np.array([zlib.crc32("\n".join(each).encode()) % _HELD_OUT == 1 for each in sets])
+        planned = place.done < settings.train_epochs * self.stretch and place.idle < _PATIENCE
+        if not (planned and held.any() and time_used < _ENDS[TRAINING]):
+            network.restore(network.state() | {"weights": self._best_weights})
+            self._place = _Place(DECODING)
+            return {}
+
+        # Ranks with unit variance, so that one very poor set does not flatten the others.
+        ordered = np.sort(gains)
+        ranks = (ordered.searchsorted(gains) + ordered.searchsorted(gains, "right")) / 2
+        scores = (ranks / len(sets) - 0.5) * math.sqrt(12)
+        mix, totals = network.tensor([settings.alpha, 1 - settings.alpha]), []
+        for batch in self.job.rng.choice(np.flatnonzero(~held), (_BATCHES_PER_EPOCH, _BATCH)):
+            losses = space.losses([space.shuffled(sets[i]) for i in batch], scores[batch])
+            network.descend(losses @ mix, settings.learning_rate)
+            totals.append(losses.tolist())
+            if self.job.interrupted():
+                break
+        with torch.no_grad():
+            rows = np.flatnonzero(held)[-_MOST_VALIDATED:]
+            loss = (space.losses([sets[i] for i in rows], scores[rows]) @ mix).item()
+        place.done, place.idle = place.done + 1, place.idle + 1
+        if loss < place.best_loss:
+            place.best_loss, place.idle, self._best_weights = loss, 0, network.snapshot()
+        text, score = np.mean(totals, axis=0).tolist()
+        return {"losses/reconstruction": text, "losses/score": score, "losses/validation": loss}
+
+    def _decode(self) -> Log:
+        decoded = self.decode()
+        fresh = [each for each in dict.fromkeys(decoded) if each not in self.records]
+        order = np.argsort(-self.space.predict(fresh), kind="stable")
+        self._queue = [fresh[i] for i in order[: self.settings.seeds]]
+        self._place.done += 1
+        return {"charts/new_sets": len(fresh) / max(len(decoded), 1)}
+
+    def _score_decoded(self) -> Log:
+        self._record(self._queue[:_SCORED_PER_EPOCH])
+        del self._queue[:_SCORED_PER_EPOCH]
+        return {}
+
+
+class MoatSearch(GptFt):
+    """The same four steps with the LSTM encoder and decoder of MOAT (Wang et al., 2023)."""
+
+    model = Moat()

@@ -1,0 +1,27 @@
+"""Settings of GPT-FT and MOAT. Importing this is cheap, so that `--help` can."""
+
+from dataclasses import dataclass
+
+from eafe.agents.sets.settings import GRFG_OPERATORS, SetSettings, as_in_the_paper
+from eafe.agents.settings import option
+
+
+@dataclass(frozen=True)
+class SequenceSettings(SetSettings):
+    """The defaults are GPT-FT's in the default preset."""
+
+    collector: str = option("grfg", "the method whose sets become the records, or none")
+    n_records: int = option(128, "records to collect", 1)
+    records: str | None = option(None, "a folder to save records in and to reuse them from")
+    train_epochs: int = option(8, "the most training epochs, of 8 batches of 16 records", 0)
+    learning_rate: float = option(0.003, "Adam's step size", 0)
+    alpha: float = option(0.133, "the reconstruction's weight in the loss", 0, 1)
+    seeds: int = option(42, "top records to ascend from, and decoded sets to score per round", 1)
+    ascent: float = option(1.0, "the longest ascent, in lengths of an embedding; 0 for none", 0)
+    rounds: int = option(1, "times that ascent, decoding and scoring are run", 1)
+
+
+GPT_FT_PAPER = SequenceSettings(
+    **as_in_the_paper((*GRFG_OPERATORS, "cube"), max_accepted=16), n_records=512, train_epochs=60
+)
+MOAT_ALPHA = 0.95

@@ -1,0 +1,1 @@
+"""What the methods that score whole sets of columns have in common."""
