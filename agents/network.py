@@ -14,11 +14,35 @@ Shapes = Mapping[str, tuple[int, ...]]
 _CLIP = 5.0
 
 
-class Network:
-    """Named weights in one flat tensor, trained by Adam.
+class Adam:
+    """Adam for one tensor, written out: the first use of `torch.optim` takes as long as a fit."""
 
-    `torch.nn` would draw from torch's global generator, and the first use of `torch.optim` takes
-    longer than a short search.
+    def __init__(self, parameters: Tensor) -> None:
+        self._parameters, self._updates = parameters.detach(), 0
+        self._moments = parameters.new_zeros(2, *parameters.shape)
+
+    def step(self, gradient: Tensor, rate: float) -> None:
+        self._updates += 1
+        mean, square = self._moments
+        mean.lerp_(gradient, 0.1)
+        square.lerp_(gradient.square(), 0.001)
+        size = (square / (1 - 0.999**self._updates)).sqrt_().add_(1e-8)
+        self._parameters.addcdiv_(mean, size, value=-rate / (1 - 0.9**self._updates))
+
+    def state(self) -> State:
+        """A copy of the parameters, and of the optimiser's own state."""
+        tensors = {"parameters": self._parameters, "moments": self._moments}
+        arrays = {name: each.cpu().numpy().copy() for name, each in tensors.items()}
+        return arrays | {"updates": self._updates}
+
+    def restore(self, state: State) -> None:
+        self._parameters.copy_(torch.tensor(state["parameters"]))
+        self._moments.copy_(torch.tensor(state["moments"]))
+        self._updates = state["updates"]
+
+
+class Network:
+    """Named weights in one flat tensor. `torch.nn` would draw from torch's global generator.
 
     Parameters
     ----------
@@ -33,7 +57,7 @@ class Network:
             for shape in shapes.values()
         ]
         self.flat = self.tensor(np.concatenate(parts, axis=None)).requires_grad_()
-        self._moments, self._updates = torch.zeros(2, len(self.flat), device=device), 0
+        self._adam = Adam(self.flat)
 
     def tensor(self, values: object) -> Tensor:
         """A copy as 32-bit floats on the network's device."""
@@ -52,21 +76,13 @@ class Network:
     def descend(self, loss: Tensor, rate: float) -> None:
         """One step of Adam, on a gradient whose length is clipped."""
         (gradient,) = torch.autograd.grad(loss, self.flat)
-        gradient *= _CLIP / gradient.norm().clamp(min=_CLIP)
-        self._updates += 1
-        mean, square = self._moments
-        mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient.square(), 0.001)
-        size = (square / (1 - 0.999**self._updates)).sqrt_().add_(1e-8)
-        self.flat.detach().addcdiv_(mean, size, value=-rate / (1 - 0.9**self._updates))
+        self._adam.step(gradient * (_CLIP / gradient.norm().clamp(min=_CLIP)), rate)
 
     def state(self) -> State:
-        moments = self._moments.cpu().numpy().copy()
-        return {"weights": self.snapshot(), "moments": moments, "updates": self._updates}
+        return self._adam.state()
 
     def restore(self, state: State) -> None:
-        self.flat = self.tensor(state["weights"]).requires_grad_()
-        self._moments, self._updates = self.tensor(state["moments"]), state["updates"]
+        self._adam.restore(state)
 
 
 def layer(name: str, n_inputs: int, n_outputs: int) -> Shapes:

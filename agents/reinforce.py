@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from eafe.agents.base import Log, State
+from eafe.agents.network import Adam
 from eafe.agents.policy import Policy
 from eafe.agents.settings import TrainerSettings
 from eafe.envs.actions import STOP
@@ -41,8 +42,7 @@ class Reinforce:
 
     def __init__(self, policy: Policy, settings: TrainerSettings, rng: np.random.Generator) -> None:
         self.policy, self.settings, self.rng = policy, settings, rng
-        self._moments = torch.zeros(2, *policy.parameters.shape, device=policy.device)
-        self._updates = 0
+        self._adam = Adam(policy.parameters)
 
     def learn(self, batch: Batch, step: Callable[[np.ndarray], Batch]) -> Log:
         """Play from `batch` to the episodes' end through `step`, then update the policy."""
@@ -69,7 +69,8 @@ class Reinforce:
             )
             loss = policy_loss - settings.entropy_weight * entropy + weight_loss
             if settings.learning_rate:
-                self._adam(torch.autograd.grad(loss, policy.parameters)[0])
+                (gradient,) = torch.autograd.grad(loss, policy.parameters)
+                self._adam.step(gradient, settings.learning_rate)
 
         choices = policy.actions.choice[np.array([each.actions for each in decisions])[acted]]
         use = np.bincount(choices, minlength=len(policy.actions.names)) / n_actions
@@ -83,26 +84,10 @@ class Reinforce:
         } | {f"operators/{name}": share for name, share in zip(policy.actions.names, use.tolist())}
 
     def state(self) -> State:
-        tensors = {"parameters": self.policy.parameters, "moments": self._moments}
-        arrays = {name: each.detach().cpu().numpy().copy() for name, each in tensors.items()}
-        return arrays | {"updates": self._updates}
+        return self._adam.state()
 
     def restore(self, state: State) -> None:
-        with torch.no_grad():
-            self.policy.parameters.copy_(torch.tensor(state["parameters"]))
-            self._moments.copy_(torch.tensor(state["moments"]))
-        self._updates = state["updates"]
-
-    @torch.no_grad()
-    def _adam(self, gradient: torch.Tensor) -> None:
-        # Written out because the first use of torch.optim takes as long as a whole default fit.
-        self._updates += 1
-        mean, square = self._moments
-        mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient.square(), 0.001)
-        size = (square / (1 - 0.999**self._updates)).sqrt_().add_(1e-8)
-        rate = self.settings.learning_rate / (1 - 0.9**self._updates)
-        self.policy.parameters.addcdiv_(mean, size, value=-rate)
+        self._adam.restore(state)
 
 
 def _normalise(returns: np.ndarray, acted: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sets of features as postfix token sequences, and which token may come next."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,29 +12,32 @@ END, SEP = 0, 1
 """Every feature starts with SEP. END closes the set, and pads a batch."""
 LONGEST = 15
 """The most tokens in a decoded feature."""
-Stack = tuple[tuple[int, int], ...]
-"""The type and the order of each operand that waits for an operator."""
+EMPTY = 0
+"""The number of the stack that every feature starts with."""
+_DEEPEST = 3  # Operands that may wait at once, unless one operator needs more.
+_BARE = 2 * int(max(Type))  # A column, which alone is no new feature.
+_Signature = tuple[tuple[int, ...], int]  # The types that a token takes, and the one it gives.
 
 
 class Grammar:
     """One token for each of a kit's columns and operators: ``SEP a b add SEP c log END``."""
 
     def __init__(self, kit: Kit) -> None:
-        self._columns, self._most_order = kit.board.columns, kit.rules.max_order
-        self._operators = kit.operators
+        self._columns, self._operators = kit.board.columns, kit.operators
         self._first_operator = SEP + 1 + len(self._columns)
         self.size = self._first_operator + len(self._operators)
         self._column_token = {each: i for i, each in enumerate(self._columns, SEP + 1)}
         self._operator_token = {x: i for i, x in enumerate(self._operators, self._first_operator)}
 
-        # Tokens that take and give the same types are one kind to the grammar.
-        signatures = [((), int(kit.board.bench.type(each))) for each in self._columns]
+        signatures: list[_Signature] = [
+            ((), int(kit.board.bench.type(each)) | _BARE) for each in self._columns
+        ]
         for operator in map(OPERATORS.__getitem__, self._operators):
-            signatures.append((tuple(map(int, operator.operands)), int(operator.result)))  # type: ignore[arg-type]
-        self._kinds: list[tuple[tuple[int, ...], int]] = list(dict.fromkeys(signatures))
-        self._kind = np.array([self._kinds.index(each) for each in signatures])
-        self._spare_operands = max(len(needs) for needs, _ in self._kinds) - 1
-        self.allowed, self._closes = cache(self._find_allowed), cache(self._can_close)
+            signatures.append((tuple(map(int, operator.operands)), int(operator.result)))
+        kinds = tuple(sorted(set(signatures)))
+        following, self._distance = _automaton(kinds)
+        self._following = np.full((len(following), self.size), EMPTY)
+        self._following[:, SEP + 1 :] = following[:, [kinds.index(each) for each in signatures]]
 
     def encode(self, features: Iterable[Expression]) -> list[int]:
         """The tokens of a set, without its END. An unknown column or operator is a KeyError."""
@@ -52,9 +55,15 @@ class Grammar:
                 stack.append(self._columns[token - SEP - 1])
         return stack
 
-    def after(self, stack: Stack, token: int) -> Stack:
-        """The stack once an allowed token is read."""
-        return () if token <= SEP else self._apply(stack, self._kind[token - SEP - 1])
+    def allowed(self, stacks: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """For each stack, the tokens that fit and let its feature close within `left` more."""
+        found = self._distance[self._following[stacks]] < left[:, None]
+        found[:, : SEP + 1] = self._distance[stacks, None] == 0
+        return found
+
+    def after(self, stacks: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """The stacks once each has read an allowed token."""
+        return self._following[stacks, tokens]
 
     def _postfix(self, feature: Expression) -> list[int]:
         if not feature.order:
@@ -67,33 +76,30 @@ class Grammar:
                 tokens.append(token)
         return tokens
 
-    def _apply(self, stack: Stack, kind: int) -> Stack:
-        """The stack after a kind of token, or an empty one if the token does not fit."""
-        needs, result = self._kinds[kind]
-        below = len(stack) - len(needs)
-        if below < 0 or not all(need & has for need, (has, _) in zip(needs, stack[below:])):
-            return ()
-        order = 1 + max((order for _, order in stack[below:]), default=-1)
-        return (*stack[:below], (result, order)) if order <= self._most_order else ()
 
-    def _find_allowed(self, stack: Stack, left: int) -> np.ndarray:
-        """Which tokens leave the feature able to close within `left` more."""
-        spare = self._spare_operands
-        kinds = [
-            self._closes(self._apply(stack, k), left - 1, spare) for k in range(len(self._kinds))
-        ]
-        return np.append([_is_feature(stack)] * 2, np.array(kinds)[self._kind])
+@lru_cache(maxsize=4)
+def _automaton(kinds: tuple[_Signature, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Number every stack of types that can arise. The last number is for a token that misfits.
 
-    def _can_close(self, stack: Stack, left: int, columns: int) -> bool:
-        """Whether `left` tokens, `columns` of them columns at most, can make this one feature."""
-        if not stack or left < 0:
-            return False
-        return _is_feature(stack) or any(
-            self._closes(self._apply(stack, kind), left - 1, columns - (not needs))
-            for kind, (needs, _) in enumerate(self._kinds)
-            if needs or columns > 0
-        )
-
-
-def _is_feature(stack: Stack) -> bool:
-    return len(stack) == 1 and stack[0][1] > 0 and bool(stack[0][0] & Type.NUMBER)
+    Returns the stack that follows each stack and kind of token, and the fewest tokens that make
+    each stack one new number.
+    """
+    deepest = max(_DEEPEST, *(len(needs) for needs, _ in kinds))
+    stacks: list[tuple[int, ...]] = [()]
+    numbers, table = {stacks[0]: EMPTY}, []
+    for stack in stacks:  # It grows as stacks are met.
+        for needs, result in kinds:
+            below = len(stack) - len(needs)
+            if 0 <= below < deepest and all(a & b for a, b in zip(needs, stack[below:])):
+                made = (*stack[:below], result)
+                if numbers.setdefault(made, len(stacks)) == len(stacks):
+                    stacks.append(made)
+                table.append(numbers[made])
+            else:
+                table.append(-1)
+    following = np.reshape(table + [-1] * len(kinds), (-1, len(kinds)))
+    closed = [len(x) == 1 and x[0] < _BARE and Type.NUMBER in Type(x[0]) for x in stacks]
+    distance = np.where([*closed, False], 0, np.inf)
+    for _ in range(LONGEST):
+        distance = np.minimum(distance, 1 + distance[following].min(axis=1))
+    return following, distance

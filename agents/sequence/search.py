@@ -94,7 +94,7 @@ class GptFt(SetSearch):
         starts = [seeds[i // len(STEPS) % len(seeds)] for i in range(len(steps))]
         sets = [self.space.grammar.decode(each) for each in self.space.decode(starts, steps)]
         self.kit.board.counts["generated"] += len(sets)
-        # The grammar cannot know that a formula, such as a − a, is constant on these rows.
+        # The grammar cannot know that a formula nests too deeply, or is constant on these rows.
         return [
             self.kit.arrange(filter(self.kit.usable, each))
             for each in sets
@@ -156,7 +156,7 @@ class GptFt(SetSearch):
         held = np.array([zlib.crc32("\n".join(each).encode()) % _HELD_OUT == 1 for each in sets])
         planned = place.done < settings.train_epochs * self.stretch and place.idle < _PATIENCE
         if not (planned and held.any() and time_used < _ENDS[TRAINING]):
-            network.restore(network.state() | {"weights": self._best_weights})
+            network.restore(network.state() | {"parameters": self._best_weights})
             self._place = _Place(DECODING)
             return {}
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from eafe.agents.network import Network, Weights
-from eafe.agents.sequence.grammar import END, LONGEST, SEP, Grammar, Stack
+from eafe.agents.sequence.grammar import EMPTY, END, LONGEST, SEP, Grammar
 from eafe.agents.sequence.models import Model, pool
 from eafe.agents.sets.kit import Columns, Kit
 
@@ -66,32 +66,32 @@ class Space:
         The result is empty if the job is interrupted, or if the operators fit no column.
         """
         grammar, rng, n = self.grammar, self._job.rng, len(seeds)
-        if not grammar.allowed((), LONGEST).any():
+        stacks, left = np.full(n, EMPTY), np.full(n, LONGEST)
+        if not grammar.allowed(stacks, left).any():
             return []
         seeds = [self.shuffled(each) for each in seeds]
-        write = self.model.writer(self._fixed_weights(), *self.ascend(seeds, steps))
+        prompts, embedded, shift = self.ascend(seeds, steps)
+        write = self.model.writer(self._fixed_weights(), prompts, embedded, shift)
         kept = (rng.uniform(0.5, 0.9, n) * [len(each) for each in seeds]).astype(int)
-        rows = [[*grammar.encode(each[:k]), SEP] for each, k in zip(seeds, kept)]
-        stacks: list[Stack] = [()] * n
-        left, begun = [LONGEST] * n, (kept + 1).tolist()
-        tokens = torch.full((n, 1), SEP, device=self._job.device)
-        while any(row[-1] != END for row in rows):
+        given = np.array([len(grammar.encode(each[:k])) + 1 for each, k in zip(seeds, kept)])
+        rows = np.full((n, prompts.shape[1] + self._most * (LONGEST + 1)), END)
+        rows[:, : prompts.shape[1]] = prompts.cpu().numpy()
+        rows[np.arange(rows.shape[1]) >= given[:, None]] = END
+        length, begun = 1, kept + 1
+        while (going := rows[:, length - 1] != END).any():
             if self._job.interrupted():
                 return []
-            length, logits = tokens.shape[1], write(tokens).cpu().numpy()
-            due = [i for i, row in enumerate(rows) if len(row) == length and row[-1] != END]
-            if due:
-                allowed = np.array([grammar.allowed(stacks[i], left[i]) for i in due])
-                allowed[:, SEP] &= [begun[i] < self._most for i in due]
-                noisy = np.where(allowed, logits[due] + rng.gumbel(size=allowed.shape), -np.inf)
-                for i, token in zip(due, noisy.argmax(axis=1).tolist()):
-                    rows[i].append(token)
-                    stacks[i] = grammar.after(stacks[i], token)
-                    left[i] = LONGEST if token == SEP else left[i] - 1
-                    begun[i] += token == SEP
-            latest = [[row[min(length, len(row) - 1)]] for row in rows]
-            tokens = torch.cat([tokens, tokens.new_tensor(latest)], dim=1)
-        return rows
+            logits = write(torch.from_numpy(rows[:, :length]).to(self._job.device)).cpu().numpy()
+            due = np.flatnonzero(going & (given <= length))
+            allowed = grammar.allowed(stacks[due], left[due])
+            allowed[:, SEP] &= begun[due] < self._most
+            noisy = np.where(allowed, logits[due] + rng.gumbel(size=allowed.shape), -np.inf)
+            rows[due, length] = tokens = noisy.argmax(axis=1)
+            stacks[due] = grammar.after(stacks[due], tokens)
+            left[due] = np.where(tokens == SEP, LONGEST, left[due] - 1)
+            begun[due] += tokens == SEP
+            length += 1
+        return [row[: row.index(END) + 1] for row in rows.tolist()]
 
     def _fixed_weights(self) -> Weights:
         return self.network.weights(self.network.flat.detach())
