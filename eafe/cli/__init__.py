@@ -1,6 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that starting is quick."""
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,10 +16,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     arguments = vars(make_parser().parse_args(argv))
     module, name = arguments.pop("command").split(":")
+    # Like Ctrl-C, SIGTERM should unwind, so that no half-written file is left behind.
+    handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
     except (InputError, OSError) as error:
         print("eafe: error:", *str(error).splitlines(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, handler)

@@ -100,28 +100,26 @@ def _train(parser: Any) -> None:
 
 
 def _method_settings(parser: Any) -> None:
-    """One option for each setting, listed under the methods that have it."""
-    kinds: dict[str, type] = {}
-    helps: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for method_name, method in METHODS.items():
-        hints = get_type_hints(type(method.default))
-        for each in fields(method.default):
-            kinds[each.name] = (*get_args(hints[each.name]), hints[each.name])[0]
-            helps[each.name][each.metadata["help"]].append(method_name)
-    groups: dict[str, Any] = {}
-    for name in filter(option_names().__contains__, helps):
-        texts = helps[name]
-        title = "settings of " + ", ".join(x for methods in texts.values() for x in methods)
-        if title not in groups:
-            groups[title] = parser.add_argument_group(title)
-        parts = [f"{x[0]}: {text}" for text, x in texts.items()] if len(texts) > 1 else texts
-        how: dict[str, Any] = {
-            "type": kinds[name],
-            "metavar": "TEXT" if kinds[name] is str else "N",
-        }
-        if kinds[name] is bool:
-            how = {"action": argparse.BooleanOptionalAction}
-        groups[title].add_argument(flag(name), help="; ".join(parts).replace("%", "%%"), **how)
+    """One option for each setting, listed under the first methods that have it."""
+    families = defaultdict(list)
+    for name, method in METHODS.items():
+        families[type(method.default)].append(name)
+    options: dict[str, Any] = {}
+    for settings, methods in families.items():
+        group = parser.add_argument_group("settings of " + ", ".join(methods))
+        hints, shared = get_type_hints(settings), []
+        for each in (x for x in fields(settings) if x.name in option_names()):
+            purpose = each.metadata["help"].replace("%", "%%")
+            if each.name not in options:
+                kind = (*get_args(hints[each.name]), hints[each.name])[0]
+                how = {"type": kind, "metavar": "TEXT" if kind is str else "N"}
+                how = {"action": argparse.BooleanOptionalAction} if kind is bool else how
+                options[each.name] = group.add_argument(flag(each.name), help=purpose, **how)
+                continue
+            shared.append(flag(each.name))
+            if purpose not in options[each.name].help:
+                options[each.name].help += f". For {methods[0]}: {purpose}"
+        group.description = f"Also {', '.join(shared)}." if shared else None
 
 
 def _apply(parser: Any) -> None:

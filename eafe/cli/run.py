@@ -43,6 +43,8 @@ def run(
         if verdict := folder.verdict():
             console.say(f"{folder.path} is finished already. {verdict}")
             return False
+    if arguments != folder.arguments():  # Such as the new place of a file that has moved.
+        folder.store(arguments)
     console.show_table(subject)
 
     get_method(settings.method).load()

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,67 +46,84 @@ class Axis:
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough)
         multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [(float(self(k * step)), f"{k * step:.6g}") for k in multiples]
+        digits = max(6, len(str(max(map(abs, multiples), default=0))) + 1)
+        return [(float(self(k * step)), f"{k * step:.{digits}g}") for k in multiples]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Chart:
-    """Lines, as their names and SVG points, over dots and shaded bands."""
+    """A line over dots and boxes, in the picture's coordinates.
+
+    Attributes
+    ----------
+    line, dots : str
+        SVG points, and an SVG path.
+    boxes : list
+        The colour's number, then left, top, width and height.
+    legend : list
+        Each colour's name.
+    """
 
     x: Axis
     y: Axis
-    x_step: float = 0
-    lines: list[tuple[str, str]] = field(default_factory=list)
+    x_ticks: list[tuple[float, str]]
+    line: str = ""
     dots: str = ""
-    bands: list[tuple[float, float]] = field(default_factory=list)
-
-    def add_line(self, name: str, x: Any, y: Any) -> None:
-        self.lines.append((name, " ".join(f"{a},{b}" for a, b in zip(self.x(x), self.y(y)))))
+    boxes: Sequence[tuple[float, ...]] = ()
+    legend: Sequence[str] = ()
 
 
 def learning_curve(curve: Curve) -> Chart:
-    """The best search score by epoch, with stage 2 shaded."""
-    stages, scores = np.array(curve)[:, :2].T
-    scores, epochs = np.nan_to_num(scores, posinf=0, neginf=0), np.arange(len(curve) + 1)
-    chart = Chart(Axis(0, len(curve), LEFT, RIGHT), Axis.around(scores, BOTTOM, TOP), x_step=1)
-    # A level line for each stretch of equal scores, so a long run makes no long page.
-    changes = np.flatnonzero(np.diff(scores, prepend=np.nan))
-    ends = np.column_stack([changes, [*changes[1:], epochs[-1]]])
-    chart.add_line("", ends.ravel(), scores[changes].repeat(2))
-    edges = chart.x(np.flatnonzero(np.diff(stages == 2, prepend=False, append=False)))
-    chart.bands = [(left, round(right - left, 1)) for left, right in edges.reshape(-1, 2).tolist()]
-    return chart
+    """The best search score after each epoch, with a box behind each stretch of stage 2."""
+    stages, scores = np.nan_to_num(np.array(curve)[:, :2].T, posinf=0, neginf=0)
+    x, y = Axis(0, len(curve), LEFT, RIGHT), Axis.around(scores, BOTTOM, TOP)
+    # One level line for each stretch of equal scores, so that a long run makes no long page.
+    changes = np.flatnonzero(np.diff(scores)) + 1
+    epochs = [0, *(changes + 1).repeat(2), len(curve)]
+    line = _points(x(epochs), y(scores[[0, *changes]].repeat(2)))
+    edges = x(np.flatnonzero(np.diff(stages == 2, prepend=False, append=False))).reshape(-1, 2)
+    boxes = [(0, left, TOP, round(right - left, 1), BOTTOM - TOP) for left, right in edges]
+    return Chart(x, y, x.ticks(least_step=1), line, boxes=boxes)
 
 
 def against_target(values: np.ndarray, target: Target) -> Chart:
-    """The target's mean, or each class's share, in equally filled bins of a feature."""
-    n_bins = int(np.clip(len(values) // 25, 2, _MOST_BINS))
+    """The target's mean, or its classes' shares, in equally filled bins of a feature."""
     edges = np.unique(values)
     if len(edges) > _MOST_BINS:
+        n_bins = int(np.clip(len(values) // 25, 2, _MOST_BINS))
         edges = np.quantile(values, np.arange(n_bins) / n_bins)
     bins = np.unique(np.searchsorted(edges, values, "right"), return_inverse=True)[1]
-    sizes = np.bincount(bins)
-    centres = [np.median(values[bins == k]) for k in range(len(sizes))]
-    if not target.n_classes:
-        y = np.clip(target.values, -1e300, 1e300)
-        chart = Chart(Axis.around(values, LEFT, RIGHT, 0.01), Axis.around(y, BOTTOM, TOP, 0.005))
-        chart.add_line("mean", centres, np.bincount(bins, y) / sizes)
-        inside = np.flatnonzero((chart.x.low <= values) & (values <= chart.x.high))
-        shown = inside[:: math.ceil(len(inside) / _MOST_DOTS)]
-        chart.dots = "".join(
-            f"M{a} {b}h0" for a, b in zip(chart.x(values[shown]), chart.y(y[shown]))
-        )
-        return chart
+    centres = [float(np.median(values[bins == k])) for k in range(bins.max() + 1)]
+    if target.n_classes:
+        return _class_shares(bins, centres, target)
+    truth = np.clip(target.values, -1e300, 1e300)
+    x, y = Axis.around(values, LEFT, RIGHT, 0.01), Axis.around(truth, BOTTOM, TOP, 0.005)
+    inside = np.flatnonzero((x.low <= values) & (values <= x.high))
+    shown = inside[:: len(inside) // _MOST_DOTS + 1]
+    dots = "".join(f"M{a} {b}h0" for a, b in zip(x(values[shown]), y(truth[shown])))
+    line = _points(x(centres), y(np.bincount(bins, truth) / np.bincount(bins)))
+    return Chart(x, y, x.ticks(), line, dots, legend=["mean"])
+
+
+def _class_shares(bins: np.ndarray, centres: list[float], target: Target) -> Chart:
+    """One stack for each bin, of the commonest classes. Of two classes, the second tells all."""
     counts = np.bincount(target.values.astype(np.intp), minlength=target.n_classes)
-    classes = sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
-    shares = {k: np.bincount(bins, target.values == k) / sizes for k in classes}
-    if target.n_classes == 2:
-        del shares[0]
-    y_axis = Axis.around([0, *np.concatenate([*shares.values()])], BOTTOM, TOP)
-    chart = Chart(Axis.around(centres, LEFT, RIGHT), y_axis)
-    for k, share in shares.items():
-        chart.add_line(target.labels[k], centres, share)
-    return chart
+    classes = [1] if len(counts) == 2 else sorted(np.argsort(-counts)[:_MOST_CLASSES])
+    shares = np.array([np.bincount(bins, target.values == k) for k in classes]) / np.bincount(bins)
+    tops = shares.cumsum(axis=0)
+    x, y = Axis(0, len(centres), LEFT, RIGHT), Axis(0, max(tops.max(), 0.01) * 1.01, BOTTOM, TOP)
+    width = round(0.9 * (RIGHT - LEFT) / len(centres), 1)
+    boxes = [
+        (colour, x(k + 0.05), y(top), width, round(y(top - shares[colour, k]) - y(top), 1))
+        for (colour, k), top in np.ndenumerate(tops)
+    ]
+    labelled = range(0, len(centres), math.ceil(len(centres) / 4))
+    ticks = [(float(x(k + 0.5)), f"{centres[k]:.4g}") for k in labelled]
+    return Chart(x, y, ticks, boxes=boxes, legend=[target.labels[k] for k in classes])
+
+
+def _points(x: np.ndarray, y: np.ndarray) -> str:
+    return " ".join(f"{a},{b}" for a, b in zip(x, y))
 
 
 def graph_layout(graph: Mapping[str, Any]) -> dict[str, Any]:

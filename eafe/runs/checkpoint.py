@@ -1,6 +1,7 @@
 """The state of a run's searches, as one .npz file: a JSON document and the arrays that it names."""
 
 import hashlib
+import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
@@ -59,7 +60,7 @@ class Checkpoint:
     def load(cls, path: Path) -> "Checkpoint":
         """Read a file. Nothing in it is run as code."""
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
                 content = json.loads(
                     arrays["json"].tobytes(),
                     object_hook=lambda found: arrays[found[_ARRAY]] if _ARRAY in found else found,

@@ -42,8 +42,7 @@ class RunFolder:
                     f"{self.path} holds a {taken[0]} already. Choose another --run-dir, or go on "
                     "with that run with --resume."
                 )
-            with atomic(self.settings) as scratch:
-                scratch.write_text(json.dumps(arguments, indent=1) + "\n")
+            self.store(arguments)
             try:
                 yield
             except Exception:
@@ -61,6 +60,11 @@ class RunFolder:
                 for scratch in self.path.glob(f".{'[0-9a-f]' * 8}.{each.name}"):
                     scratch.unlink()
             yield
+
+    def store(self, arguments: Mapping[str, Any]) -> None:
+        """Keep the arguments, for `--resume`."""
+        with atomic(self.settings) as scratch:
+            scratch.write_text(json.dumps(arguments, indent=1) + "\n")
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that the run was started with."""

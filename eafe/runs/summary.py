@@ -75,7 +75,7 @@ def notes(result: Result) -> list[str]:
     ]
 
 
-def score_rows(result: Result) -> list[tuple[str, ...]]:
+def score_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
     """The held-out scores as a table with its header, or nothing if there are none."""
     if not result.held_out:
         return []
