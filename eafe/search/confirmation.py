@@ -72,7 +72,9 @@ class BlindFold:
             Evaluator(self._source, table.target, fold, model, metric)
             for model, _ in judges(rules).values()
         ]
-        self.truth = self._evaluators[0].y[test]
+        y, n_classes = self._evaluators[0].y, table.target.n_classes
+        outputs = y[train, None] == np.arange(n_classes) if n_classes else y[train, None]
+        self.truth, self.guess = y[test], np.tile(outputs.mean(axis=0), (len(test), 1))
 
     def predict(self, proposal: Proposal) -> np.ndarray:
         """Predictions shaped (models, test rows, outputs). Features are fitted on the others."""
@@ -86,23 +88,31 @@ class BlindFold:
 
 
 def confirm(
-    blind: Table, truth: np.ndarray, before: np.ndarray, after: np.ndarray, rules: Rules
+    blind: Table,
+    truth: np.ndarray,
+    guess: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    rules: Rules,
 ) -> Confirmation:
     """Judge the blind folds' pooled predictions. `blind` holds their rows, in the same order.
 
-    The standard error is a block jackknife's, so it suits any metric, and groups and time.
+    `guess` is the training rows' mean. Only gains beyond it count: on pure noise, any new column
+    makes a forest overfit a little less. The standard error is a block jackknife's, so it suits any metric, and groups and time.
     """
     metric, panel = metric_for(blind, rules), judges(rules)
     block = deal(blind, _BLOCKS)
     subsets = [slice(None), *(np.flatnonzero(block != k) for k in range(block.max() + 1))]
+    subsets = [rows for rows in subsets if len(truth[rows])]
     errors = np.array(
         [
             [[metric.error(truth[rows], each[rows]) for each in side] for side in (before, after)]
             for rows in subsets
-            if len(truth[rows])
         ]
     )
-    shares = (errors[:, 0] - errors[:, 1]) / np.maximum(errors[:, 0], 1e-3)
+    ceiling = np.array([metric.error(truth[rows], guess[rows]) for rows in subsets])
+    capped = np.minimum(errors, ceiling[:, None, None])
+    shares = (capped[:, 0] - capped[:, 1]) / np.maximum(capped[:, 0], 1e-3)
     weights = np.array([weight for _, weight in panel.values()])
     shares = np.column_stack([shares, shares @ weights])
     gain = shares[0]

@@ -84,6 +84,7 @@ class _Outcome:
     curve: Curve
     test: np.ndarray
     truth: np.ndarray
+    guess: np.ndarray
     before: np.ndarray
     after: np.ndarray
 
@@ -100,13 +101,13 @@ def _cross_fitted(
     task = partial(_search_blind, table, settings, deadline, n_threads, monitor)
     outcomes = thread_map(task, range(n_folds), n_threads)
 
-    test, truth = (
-        np.concatenate([getattr(x, part) for x in outcomes]) for part in ("test", "truth")
+    test, truth, guess = (
+        np.concatenate([getattr(x, part) for x in outcomes]) for part in ("test", "truth", "guess")
     )
     before, after = (
         np.hstack([getattr(x, part) for x in outcomes]) for part in ("before", "after")
     )
-    held_out = confirm(table.take(test), truth, before, after, rules_for(settings))
+    held_out = confirm(table.take(test), truth, guess, before, after, rules_for(settings))
     proposals = [each.proposal for each in outcomes]
     merged = (
         merge(sample(table, 3000), proposals, settings.max_features)
@@ -138,7 +139,7 @@ def _search_blind(
     if _can_be_searched(rows):
         proposal, curve = run_search(rows, settings, number, seconds, 1, monitor)
     proposal = replace(proposal, features=proposal.features[: settings.max_features])
-    return _Outcome(proposal, curve, test, fold.truth, before, fold.predict(proposal))
+    return _Outcome(proposal, curve, test, fold.truth, fold.guess, before, fold.predict(proposal))
 
 
 def _can_be_searched(table: Table) -> bool:

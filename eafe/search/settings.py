@@ -39,6 +39,10 @@ class Settings:
             raise InputError(f"The seed must be a whole number from 0 up, not {self.seed!r}.")
         if self.n_jobs == 0:
             raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for every core.")
+        if self.device != "cpu":
+            from eafe.agents.devices import check_device
+
+            check_device(self.device)
 
     def method_settings(self) -> MethodSettings:
         return get_method(self.method).settings(self.preset, dict(self.options))
