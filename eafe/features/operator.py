@@ -1,5 +1,6 @@
 """What an operator is, and the registry that recipes and searches look operators up in."""
 
+import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
@@ -108,8 +109,10 @@ def get_operator(name: str) -> Operator:
     try:
         return OPERATORS[name]
     except KeyError:
+        near = difflib.get_close_matches(name, OPERATORS, n=1)
         raise InputError(
             f"The operator {name!r} is not registered. Call eafe.register_operator for it first."
+            + "".join(f" Did you mean {each!r}?" for each in near)
         ) from None
 
 

@@ -1,6 +1,7 @@
 """The result of a search: formulas with their fitted statistics."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +13,17 @@ import pandas as pd
 
 from eafe.data import Column, Kind, Table, as_frame, encode, make_table
 from eafe.data.columns import unknown_name
+from eafe.data.notation import recall, remember
 from eafe.errors import InputError
 from eafe.features.expression import Expression, bracketed, parse
-from eafe.features.operator import OPERATORS, Type, render
+from eafe.features.operator import OPERATORS, Type, get_operator, render
 from eafe.features.shards import Sharding
 from eafe.features.workbench import Fit, Workbench, apply
 from eafe.numerics import LARGEST
 
 _BLOCK = 1 << 14  # Rows at a time, so that intermediate values stay in the processor's cache.
+_ONE_SIGN = {" - -": " + ", " + -": " - "}
+_SIGN_PAIR = re.compile(r"`[^`]*`| [-+] -")  # Names in backticks are matched to be passed over.
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +133,7 @@ class Recipe:
             ]
         if operator.text:
             text = render(operator.text, parts, self.fits[feature].state, "{:.4g}".format)
-            return text.replace(" - -", " + ").replace(" + -", " - ")
+            return _SIGN_PAIR.sub(lambda found: _ONE_SIGN.get(found[0], found[0]), text)
         if operator.symbol:
             return f" {operator.symbol} ".join(parts)
         return f"{feature.name}({'; '.join(parts)})"
@@ -149,15 +153,20 @@ class Recipe:
 
     def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> "Recipe":
         """The same formulas, and any in `add`, with statistics fitted to these rows. No search."""
+        added = [parse(each) for each in ([add] if isinstance(add, str) else add)]
+        names = {each.name for each in self.columns}
+        names |= {node.name for each in added for node in each.nodes() if not node.order}
+        # A stray column, such as the target, must not come to decide a row's shard.
         frame = as_frame(X)
+        frame = frame[[name for name in frame.columns if name in names]]
         known = [each for each in self.columns if each.name in frame.columns]
+        written = {c.name: {"decimal": c.decimal, "dayfirst": c.dayfirst} for c in known}
+        remember(frame, written | recall(frame))
         # A column that was constant or an ID may be usable now, but one dropped by the user is not.
         types = {c.name: str(c.kind) for c in known if c.kind != Kind.UNUSED or c.note == "dropped"}
         missing = {each.name: list(each.missing) for each in known if each.missing}
         table = make_table(frame, y, self.task, types=types, missing=missing)
-        return self.fit(
-            table, [*self.features, *([add] if isinstance(add, str) else add)], self.dropped
-        )
+        return self.fit(table, [*self.features, *added], self.dropped)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the recipe as JSON, atomically."""
@@ -189,15 +198,17 @@ class Recipe:
         self, inputs: np.ndarray, out: np.ndarray, counts: Counter[str] | None
     ) -> None:
         given = {each.name: values for each, values in zip(self.inputs, inputs)}
-        shard = self.sharding.shard(given.__getitem__, inputs.shape[1])
+        sharding = self.sharding
+        shard = sharding.shard(given.__getitem__, inputs.shape[1]) if sharding.steps else None
         made: dict[Expression, np.ndarray] = {}
         for node, fit in self.fits.items():
             operands = [made[x] if x.order else given[x.name] for x in node.operands]
-            values = made[node] = apply(OPERATORS[node.name], operands, fit.state, shard)
+            values = made[node] = apply(get_operator(node.name), operands, fit.state, shard)
             if counts is not None and node.name in ("divide", "mod", "reciprocal"):
                 counts["zero divisors"] += int((operands[-1] == 0).sum())
             low, high = fit.bounds
-            if not (low <= np.minimum.reduce(values) and np.maximum.reduce(values) <= high):
+            least, greatest = np.minimum.reduce(values), np.maximum.reduce(values)
+            if not (max(low, -LARGEST) <= least and greatest <= min(high, LARGEST)):
                 values[~(np.abs(values) <= LARGEST)] = fit.mean
                 if counts is not None:
                     counts["out of range"] += int(((values < low) | (values > high)).sum())

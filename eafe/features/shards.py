@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eafe.data import Table
-from eafe.numerics import LARGEST, lazy
+from eafe.numerics import lazy
 
 linear = lazy("eafe.numerics.linear")
 N_SHARDS = 5
@@ -20,6 +20,7 @@ NEW = N_SHARDS
 _MOST_REMEMBERED = 20_000  # Beyond this many rows, every row is taken for a training row.
 _MOST_COLUMNS = 12
 _PRIME = 1_000_003
+_MULTIPLIERS = np.array([pow(48271, i + 2, _PRIME) for i in range(_MOST_COLUMNS)], float)
 _OFFSET = 0.381966  # Keeps round numbers away from the edges of a step.
 
 
@@ -37,7 +38,8 @@ class Sharding:
     def fit(cls, table: Table) -> "Sharding":
         """Hash the columns with the most distinct values."""
         heads = table.values[:200, :: 1 + table.n_rows // 2000]
-        variety = (np.diff(np.sort(heads, axis=1), axis=1) > 0).sum(axis=1)
+        ordered = np.sort(heads, axis=1)
+        variety = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
         steps = {}
         for j in np.argsort(-variety, kind="stable")[:_MOST_COLUMNS]:
             centre, spread = linear.moments(np.ascontiguousarray(heads[j]))
@@ -53,29 +55,29 @@ class Sharding:
         code = self._hash(values, n_rows)
         shard = code**2 % _PRIME % N_SHARDS
         if self.seen is not None:
-            shard[self.seen.take(self.seen.searchsorted(code), mode="clip") != code] = NEW
+            shard = np.where(np.isin(code, self.seen, kind="table"), shard, NEW)
         return shard
 
     def _hash(self, values: Callable[[str], np.ndarray], n_rows: int) -> np.ndarray:
-        code = np.zeros(n_rows, np.int64)
-        for i, (name, (centre, step)) in enumerate(self.steps.items()):
-            level = np.floor((np.clip(values(name), -LARGEST, LARGEST) - centre) / step + _OFFSET)
-            code += (np.fmin(np.fmax(level, -1e4), 1e4) + 1e4).astype(np.int64) * _multiplier(i)
-        return code % _PRIME
+        levels = np.array([values(name) for name in self.steps]).reshape(len(self.steps), n_rows)
+        centres, steps = np.reshape([*self.steps.values()], (-1, 2, 1)).swapaxes(0, 1)
+        with np.errstate(over="ignore"):
+            levels -= centres
+            levels /= steps
+        levels += _OFFSET
+        np.fmin(np.fmax(np.floor(levels, out=levels), -1e4, out=levels), 1e4, out=levels)
+        levels += 1e4
+        return np.einsum("c,cr->r", _MULTIPLIERS[: len(levels)], levels).astype(np.int64) % _PRIME
 
     def sql(self, operand: Callable[[str], str], number: Callable[[float], str]) -> str:
         """`shard` in SQL."""
         terms = []
-        for i, (name, (centre, step)) in enumerate(self.steps.items()):
+        for multiplier, (name, (centre, step)) in zip(_MULTIPLIERS, self.steps.items()):
             level = f"FLOOR(({operand(name)} - {number(centre)}) / {number(step)} + {_OFFSET:e})"
-            terms.append(f"(LEAST(GREATEST({level}, -1e4), 1e4) + 1e4) * {_multiplier(i)}")
+            terms.append(f"(LEAST(GREATEST({level}, -1e4), 1e4) + 1e4) * {multiplier:.0f}")
         code = f"CAST(({' + '.join(terms) or '0'}) % {_PRIME} AS BIGINT)"
         shard = f"{code} * {code} % {_PRIME} % {N_SHARDS}"
         if self.seen is None:
             return shard
         seen = ", ".join(map(str, self.seen.tolist()))
         return f"CASE WHEN {code} IN ({seen}) THEN {shard} ELSE {NEW} END"
-
-
-def _multiplier(position: int) -> int:
-    return pow(48271, position + 2, _PRIME)

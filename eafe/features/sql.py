@@ -1,11 +1,16 @@
-"""A recipe as one SELECT."""
+"""A recipe as one SELECT, in DuckDB's dialect."""
+
+import math
 
 from eafe.data import Column, Kind
+from eafe.data.cells import MICROSECONDS_PER_DAY, MISSING_TEXT, is_code, to_label, to_number
 from eafe.errors import InputError
 from eafe.features.expression import Expression, column
 from eafe.features.operator import OPERATORS, render
 from eafe.features.recipe import Recipe
 from eafe.numerics import LARGEST
+
+_SPACE = r"[\s\pZ\x0b\x1c-\x1f\x85]"  # What Python strips.
 
 
 def select(recipe: Recipe, table: str) -> str:
@@ -17,7 +22,15 @@ def select(recipe: Recipe, table: str) -> str:
     alias = {node: f"{prefix}_{i}" for i, node in enumerate(nodes)}
     shard = f"{prefix}_shard"
 
-    layers = [{alias[column(each.name)]: _encode(each) for each in recipe.inputs}]
+    inputs = {alias[column(each.name)]: each for each in recipe.inputs}
+    layers = [
+        {
+            f"{key}_label": _label(_name(x.name))
+            for key, x in inputs.items()
+            if x.kind == Kind.CATEGORY
+        },
+        {key: _encode(each, key) for key, each in inputs.items()},
+    ]
     if any(OPERATORS[node.name].sharded for node in recipe.fits):
         layers.append({shard: recipe.sharding.sql(lambda name: alias[column(name)], _number)})
     for order in sorted({node.order for node in recipe.fits}):
@@ -37,14 +50,44 @@ def select(recipe: Recipe, table: str) -> str:
     return head + "SELECT\n  " + ",\n  ".join(outputs) + f"\nFROM {source}"
 
 
-def _encode(source: Column) -> str:
+def _label(name: str) -> str:
+    """A cell as tidy text, as `to_label` writes it."""
+    text = f"REPLACE(NFC_NORMALIZE(CAST({name} AS VARCHAR)), CHR(160), ' ')"
+    midnight = f"CASE WHEN TYPEOF({name}) LIKE 'TIMESTAMP%' THEN ' 00:00:00$' ELSE '$' END"
+    trimmed = f"REGEXP_REPLACE({text}, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
+    return f"REGEXP_REPLACE({trimmed}, {midnight}, '')"
+
+
+def _category(source: Column, label: str) -> str:
+    """`Column.code`: a label matches by its text, or else by its value, as 1.0 matches "1"."""
+
+    def match(subject: str, cells: dict[str, object], otherwise: str) -> str:
+        codes = {literal: source.code(cell) for literal, cell in cells.items()}
+        cases = "".join(
+            f" WHEN {literal} THEN {'NULL' if math.isnan(code) else _number(code)}"
+            for literal, code in codes.items()
+        )
+        return f"CASE {subject}{cases} ELSE {otherwise} END" if cases else otherwise
+
+    labels = [*source.levels, *filter(None, map(to_label, source.missing)), *sorted(MISSING_TEXT)]
+    numbers = (to_number(each, source.decimal) for each in labels if not is_code(each))
+    values: dict[str, object] = {
+        _number(x): x for x in numbers if x is not None and abs(x) < math.inf
+    }
+    value = f"CASE LOWER({label}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+    by_value = match(f"COALESCE(TRY_CAST({label} AS DOUBLE), {value})", values, "-1e0")
+    if values:
+        by_value = f"CASE WHEN REGEXP_MATCHES({label}, '^0[0-9]+$') THEN -1e0 ELSE {by_value} END"
+    by_text = match(label, {_text(each): each for each in labels}, by_value)
+    return f"CASE WHEN {label} IS NOT NULL THEN {by_text} END"
+
+
+def _encode(source: Column, alias: str) -> str:
     name = _name(source.name)
     if source.kind == Kind.DATE:
-        return f"EPOCH({name}) / 86400"
+        return f"EPOCH_US({name}) / {_number(MICROSECONDS_PER_DAY)}"
     if source.kind == Kind.CATEGORY:
-        cases = (f"WHEN {_text(level)} THEN {code}e0" for code, level in enumerate(source.levels))
-        known = f"CASE TRIM(CAST({name} AS VARCHAR)) {' '.join(cases)} ELSE -1e0 END"
-        return f"CASE WHEN {name} IS NOT NULL THEN {known} END"
+        return _category(source, f"{alias}_label")
     value = f"CAST({name} AS DOUBLE)"
     usable = [f"{value} <> {_number(code)}" for code in source.missing if not isinstance(code, str)]
     return f"CASE WHEN {' AND '.join([f'ISFINITE({value})', *usable])} THEN {value} END"

@@ -42,8 +42,11 @@ def save(recipe: Recipe, path: str | os.PathLike[str]) -> None:
         },
     }
     text = json.dumps(content | {"checksum": _checksum(content)}, indent=1, ensure_ascii=False)
-    with atomic(path) as scratch:
-        scratch.write_text(text + "\n", "utf-8")
+    try:
+        with atomic(path) as scratch:
+            scratch.write_text(text + "\n", "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def load(path: str | os.PathLike[str]) -> Recipe:
