@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from eafe.data import as_frame, make_table
 from eafe.data.columns import listing, unknown_name
 from eafe.errors import InputError
+from eafe.features import Expression, call, column
 from eafe.search.pipeline import find_features
 from eafe.search.settings import Settings
 
@@ -104,15 +105,16 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         """Search for features. Rows with the same `groups` label stay together in every split."""
         settings, frame, times = self._settings(), as_frame(X), None
         if self.time_column is not None:
-            if self.time_column not in frame:
+            if str(self.time_column) not in frame:
                 raise unknown_name("column", self.time_column, frame)
-            times = frame[self.time_column]
+            times = frame[str(self.time_column)]
         table = make_table(
             frame, y, self.task, types=self.types, missing=self.missing, groups=groups, times=times
         )
         self.result_ = find_features(table, settings)
         self.recipe_, self._given = self.result_.recipe, list(frame.columns)
         self.n_features_in_ = frame.shape[1]
+        self._by_name = _has_names(X)
         vars(self).pop("feature_names_in_", None)
         if any(isinstance(name, str) for name in getattr(X, "columns", ())):
             self.feature_names_in_ = np.array(self._given, dtype=object)
@@ -123,7 +125,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         frame = as_frame(X)
         if frame.columns.tolist() != self._given:
-            frame = self._aligned(frame, by_name=hasattr(X, "columns"))
+            frame = self._aligned(frame, by_name=_has_names(X))
         wide = self.recipe_.transform(frame)
         return wide if hasattr(X, "columns") else wide.to_numpy()
 
@@ -136,7 +138,11 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_") and names != self._given:
             raise InputError("input_features is not equal to feature_names_in_.")
         kept = [name for name, own in zip(names, self._given) if own not in self.recipe_.dropped]
-        return np.array([*kept, *self.recipe_.names], dtype=object)
+        new: Sequence[str] = self.recipe_.names
+        if names != self._given:
+            renaming = dict(zip(self._given, map(str, names)))
+            new = [str(_renamed(each, renaming)) for each in self.recipe_.features]
+        return np.array([*kept, *new], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -166,7 +172,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         absent = [name for name in self._given if name not in frame]
         if by_name and not absent:
             return frame[self._given]
-        if by_name and hasattr(self, "feature_names_in_"):
+        if by_name and self._by_name:
             raise InputError(f"The table lacks columns seen in fit: {listing(absent)}.")
         if frame.shape[1] != self.n_features_in_:
             raise InputError(
@@ -179,12 +185,16 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(seed).integers(2**31)
-        elif not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31)
+        elif isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        if self.operators is not None and (
+            isinstance(self.operators, str) or not len(self.operators)
+        ):
+            raise InputError(f"operators must be a list of names, not {self.operators!r}.")
         return Settings(
             self.method,
             self.preset,
-            int(seed),
+            int(seed) if isinstance(seed, Integral) else seed,
             self.time_budget,
             self.max_features,
             self.model,
@@ -194,3 +204,16 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
             self.n_jobs,
             self.device,
         )
+
+
+def _has_names(X: Any) -> bool:
+    """Whether X is a frame or a list of dicts."""
+    if isinstance(X, list | tuple):
+        return all(isinstance(row, Mapping) for row in X)
+    return hasattr(X, "columns")
+
+
+def _renamed(formula: Expression, names: Mapping[str, str]) -> Expression:
+    if not formula.order:
+        return column(names[formula.name])
+    return call(formula.name, *(_renamed(each, names) for each in formula.operands))
