@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from eafe import FeatureEngineer
+from eafe.agents.base import Job
+from eafe.agents.policy import Policy
+from eafe.agents.trainer import Trainer
+from eafe.data import make_table
+from eafe.envs import FeatureEnv
+from eafe.features import PAPER
+from eafe.search.runner import rules_for
+from eafe.search.settings import Settings
+
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)), columns=list("abcdef"))
+Y = X["a"] * X["b"] + np.random.default_rng(1).normal(0, 0.1, 300)
+BRIEF = {"rounds": 1, "stage1_epochs": 2, "stage2_epochs": 2, "batch_size": 4}
+
+
+def make_trainer(method="eafe", preset="default", **options):
+    settings = Settings(method, preset, operators=PAPER, options=options)
+    job = Job(make_table(X, Y), rules_for(settings), np.random.default_rng(0), False, lambda: False)
+    return Trainer(job, settings.method_settings())
+
+
+def train(trainer):
+    logs = []
+    while trainer.progress < 1:
+        logs.append(trainer.advance(0))
+    return logs
+
+
+def planted_share(trainer):
+    """How often the agents of a and b make a * b in their first step."""
+    policy = trainer.learner.policy
+    trainer.env.set_stage(1)
+    first = trainer.env.reset_batch(200)
+    decision = policy.decide(policy.weights(), first, None, np.random.default_rng(1))
+    made = trainer.env.step_batch(decision.actions).candidates
+    return made.count("a * b") / (2 * 200)
+
+
+@pytest.mark.parametrize("share_weights", [True, False])
+def test_the_trained_policy_picks_a_planted_interaction_far_more_often(share_weights):
+    options = {"rounds": 1, "stage1_epochs": 60, "max_steps": 1, "replay_share": 0.0}
+    trainer = make_trainer(policy="none", share_weights=share_weights, **options)
+    untrained = planted_share(trainer)
+    for _ in range(60):
+        trainer.advance(0)
+    assert planted_share(trainer) > max(0.3, 5 * untrained)
+
+
+def test_the_random_method_never_learns():
+    trainer = make_trainer("random", **BRIEF)
+    before = planted_share(trainer)
+    train(trainer)
+    assert planted_share(trainer) == before
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_stage_1_makes_no_evaluation_per_step(preset):
+    logs = train(make_trainer(preset=preset, **BRIEF | {"stage1_epochs": 4}))
+    assert [log["charts/stage"] for log in logs] == [1, 1, 1, 1, 2, 2]
+    # The first epoch cross-validates the given columns, for a baseline and residuals.
+    assert [log["counts/evaluations"] for log in logs[1:4]] == [0, 0, 0]
+    assert all(log["counts/candidates"] for log in logs)
+
+
+@pytest.mark.parametrize(
+    ("method", "least", "most"), [("nfs", 1, 1), ("eafe-d", 0.3, 0.7), ("eafe-r", 0, 0.99)]
+)
+def test_the_ablations_skip_stage_1_and_differ_in_their_gate(method, least, most):
+    logs = train(make_trainer(method, "paper", rounds=1, stage2_epochs=2, batch_size=2))
+    assert {log["charts/stage"] for log in logs} == {2}
+    assert least <= np.mean([log["charts/gate_pass_rate"] for log in logs]) <= most
+
+
+def test_every_returned_feature_comes_from_a_policy_action(customers, monkeypatch):
+    decide, step, traced, decided = Policy.decide, FeatureEnv.step_batch, set(), []
+
+    def recording_decide(*arguments):
+        decision = decide(*arguments)
+        decided.append(decision.actions.copy())
+        return decision
+
+    def recording_step(env, actions):
+        np.testing.assert_array_equal(actions, decided.pop())
+        batch = step(env, actions)
+        traced.update(batch.candidates)
+        return batch
+
+    monkeypatch.setattr(Policy, "decide", recording_decide)
+    monkeypatch.setattr(FeatureEnv, "step_batch", recording_step)
+    engineer = FeatureEngineer(n_jobs=1, options={"rounds": 2}).fit(*customers(300))
+    assert set() < set(engineer.recipe_.features) <= traced
