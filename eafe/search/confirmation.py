@@ -98,7 +98,8 @@ def confirm(
     """Judge the blind folds' pooled predictions. `blind` holds their rows, in the same order.
 
     `guess` is the training rows' mean. Only gains beyond it count: on pure noise, any new column
-    makes a forest overfit a little less. The standard error is a block jackknife's, so it suits any metric, and groups and time.
+    makes a forest overfit a little less. The standard error is a block jackknife's, so it suits
+    any metric, and groups and time.
     """
     metric, panel = metric_for(blind, rules), judges(rules)
     block = deal(blind, _BLOCKS)
