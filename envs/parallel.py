@@ -51,7 +51,7 @@ class FeatureEnv(ParallelEnv[str, np.ndarray, int]):
     render_mode : "ansi" or "human", optional
     """
 
-    metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {
         "name": "feature_engineering_v0",
         "render_modes": RENDER_MODES,
         "is_parallelizable": True,

@@ -44,8 +44,8 @@ class SingleAgentView(gymnasium.Env[np.ndarray, int]):
         if not 0 < reward_scale < np.inf:
             raise InputError(f"reward_scale must be a positive number, not {reward_scale!r}.")
         self._staged, self.reward_scale = staged, reward_scale
-        self.game: FeatureEnv = staged.unwrapped  # type: ignore[assignment]
-        (width,) = self.game.observation_spaces["group_0"].shape  # type: ignore[misc]
+        self.game: FeatureEnv = staged.unwrapped
+        (width,) = self.game.observation_spaces["group_0"].shape
         self.observation_space = spaces.Box(-1, 1, (width + 1,), np.float32)
         self.action_space = spaces.Discrete(len(self.game.actions))  # type: ignore[assignment]
         self.render_mode = self.game.render_mode
@@ -91,7 +91,7 @@ class SingleAgentView(gymnasium.Env[np.ndarray, int]):
         """Which actions are legal now, as MaskablePPO asks for them."""
         return self.game.actions.mask(self._current().legal)[0].view(bool)
 
-    def render(self) -> str | None:  # type: ignore[override]
+    def render(self) -> str | None:
         """Each agent's formula and the accepted features, as text. The "human" mode prints it."""
         return self.game.render()
 
