@@ -43,8 +43,10 @@ class Collector:
         return [tuple(found[i] for i in rng.permutation(len(found))[:size]) for size in sizes], {}
 
     @property
-    def is_mixing(self) -> bool:
-        return self._search.progress >= 1
+    def is_trying(self) -> bool:
+        """Whether the last epoch's sets were meant to be new. A proposal may well stay the same."""
+        search = self._search
+        return search.progress >= 1 or (isinstance(search, SetSearch) and bool(search.tried))
 
     def state(self) -> State:
         return self._search.state()

@@ -1,12 +1,11 @@
 """The four steps of GPT-FT (Gao et al., 2025), with its own model or with MOAT's."""
 
 import math
-import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
-import torch
+import pandas as pd
 
 from eafe.agents.base import Job, Log, State
 from eafe.agents.reinforce import one_thread
@@ -24,9 +23,7 @@ STEPS = (0.1, 0.25, 0.5, 1.0)
 """The ascents tried from each seed, as shares of the longest."""
 _ENDS = {COLLECTING: 0.5, TRAINING: 0.75}  # Of a time budget.
 _BATCH, _BATCHES_PER_EPOCH, _SCORED_PER_EPOCH = 16, 8, 8
-_PATIENCE = 10  # Epochs with no new record, or with no better validation loss.
-_HELD_OUT = 8  # One record in this many validates.
-_MOST_VALIDATED = 96
+_PATIENCE = 10
 
 
 @dataclass
@@ -35,8 +32,7 @@ class _Place:
 
     stage: int = COLLECTING
     done: int = 0  # epochs of training, or rounds of decoding
-    idle: int = 0
-    best_loss: float = 1e30
+    idle: int = 0  # epochs in which the collector tried for a new record in vain
 
 
 class GptFt(SetSearch):
@@ -55,7 +51,7 @@ class GptFt(SetSearch):
         super().__init__(job, settings, self._collector.kit if self._collector else None)
         self.settings, self.space, self._place = settings, Space(self.kit, self.model), _Place()
         self.records: files.Records = {(): 0.0}
-        self._best_weights = self.space.network.snapshot()
+        self._average = self.space.network.snapshot()
         self._queue: list[Columns] = []
         self._path = settings.records and files.records_path(
             settings.records, settings.collector, job
@@ -71,11 +67,11 @@ class GptFt(SetSearch):
     def progress(self) -> float:
         settings, place = self.settings, self._place
         done, planned = {
-            COLLECTING: (len(self.records) - 1, settings.n_records),
-            TRAINING: (place.done, settings.train_epochs),
-            DECODING: (place.done - bool(self._queue) / 2, settings.rounds),
+            COLLECTING: (len(self.records) - 1, settings.n_records * self.stretch),
+            TRAINING: (place.done, self._training_epochs),
+            DECODING: (place.done - bool(self._queue) / 2, settings.rounds * self.stretch),
         }[place.stage]
-        return (place.stage - 1 + min(done / max(planned * self.stretch, 1), 1)) / DECODING
+        return (place.stage - 1 + min(done / max(planned, 1), 1)) / DECODING
 
     def epoch(self, time_used: float) -> Log:
         stage = self._place.stage
@@ -107,14 +103,14 @@ class GptFt(SetSearch):
             "records": files.as_lists(self.records),
             "queue": [list(each) for each in self._queue],
             "network": self.space.network.state(),
-            "best_weights": self._best_weights,
+            "average": self._average,
             "collector": self._collector.state() if self._collector else None,
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._place, self.records = _Place(**state["place"]), files.from_lists(state["records"])
-        self._queue, self._best_weights = [*map(parse_all, state["queue"])], state["best_weights"]
+        self._queue, self._average = [*map(parse_all, state["queue"])], state["average"]
         self.space.network.restore(state["network"])
         if self._collector:
             self._collector.restore(state["collector"])
@@ -143,42 +139,41 @@ class GptFt(SetSearch):
         wanted = len(self.records) <= self.settings.n_records * self.stretch
         if collector and wanted and share < 1 and place.idle < _PATIENCE:
             sets, log = collector.collect(self.records, share)
-            place.idle = 0 if self._record(sets) else place.idle + collector.is_mixing
+            place.idle = 0 if self._record(sets) else place.idle + collector.is_trying
             return log
         if self._path:
             files.save_records(self.records, self._path)
         self._place = _Place(TRAINING)
         return {}
 
+    @property
+    def _training_epochs(self) -> int:
+        examples = self.settings.passes * (len(self.records) - 1)
+        return math.ceil(examples / (_BATCH * _BATCHES_PER_EPOCH))
+
     def _train(self, time_used: float) -> Log:
         settings, place, space, network = self.settings, self._place, self.space, self.space.network
-        sets, gains = list(self.records), np.array(list(self.records.values()))
-        held = np.array([zlib.crc32("\n".join(each).encode()) % _HELD_OUT == 1 for each in sets])
-        planned = place.done < settings.train_epochs * self.stretch and place.idle < _PATIENCE
-        if not (planned and held.any() and time_used < _ENDS[TRAINING]):
-            network.restore(network.state() | {"parameters": self._best_weights})
+        if place.done >= self._training_epochs or time_used >= _ENDS[TRAINING]:
+            network.restore(network.state() | {"parameters": self._average})
             self._place = _Place(DECODING)
             return {}
 
         # Ranks with unit variance, so that one very poor set does not flatten the others.
-        ordered = np.sort(gains)
-        ranks = (ordered.searchsorted(gains) + ordered.searchsorted(gains, "right")) / 2
-        scores = (ranks / len(sets) - 0.5) * math.sqrt(12)
+        sets, ranks = list(self.records), pd.Series(self.records.values()).rank().to_numpy()
+        scores = (ranks - ranks.mean()) / len(sets) * math.sqrt(12)
         mix, totals = network.tensor([settings.alpha, 1 - settings.alpha]), []
-        for batch in self.job.rng.choice(np.flatnonzero(~held), (_BATCHES_PER_EPOCH, _BATCH)):
+        for batch in self.job.rng.integers(len(sets), size=(_BATCHES_PER_EPOCH, _BATCH)):
             losses = space.losses([space.shuffled(sets[i]) for i in batch], scores[batch])
             network.descend(losses @ mix, settings.learning_rate)
             totals.append(losses.tolist())
             if self.job.interrupted():
                 break
-        with torch.no_grad():
-            rows = np.flatnonzero(held)[-_MOST_VALIDATED:]
-            loss = (space.losses([sets[i] for i in rows], scores[rows]) @ mix).item()
-        place.done, place.idle = place.done + 1, place.idle + 1
-        if loss < place.best_loss:
-            place.best_loss, place.idle, self._best_weights = loss, 0, network.snapshot()
+        # Scores are noisy, and the mean of the later half's weights fits less of that noise.
+        place.done += 1
+        averaged = max(place.done - self._training_epochs // 2, 1)
+        self._average = self._average + (network.snapshot() - self._average) / averaged
         text, score = np.mean(totals, axis=0).tolist()
-        return {"losses/reconstruction": text, "losses/score": score, "losses/validation": loss}
+        return {"losses/reconstruction": text, "losses/score": score}
 
     def _decode(self) -> Log:
         decoded = self.decode()

@@ -11,9 +11,9 @@ class SequenceSettings(SetSettings):
     """The defaults are GPT-FT's in the default preset."""
 
     collector: str = option("grfg", "the method whose sets become the records, or none")
-    n_records: int = option(128, "records to collect", 1)
+    n_records: int = option(96, "records to collect", 1)
     records: str | None = option(None, "a folder to save records in and to reuse them from")
-    train_epochs: int = option(8, "the most training epochs, of 8 batches of 16 records", 0)
+    passes: int = option(10, "passes of training over the records", 0)
     learning_rate: float = option(0.003, "Adam's step size", 0)
     alpha: float = option(0.133, "the reconstruction's weight in the loss", 0, 1)
     seeds: int = option(42, "top records to ascend from, and decoded sets to score per round", 1)
@@ -22,6 +22,6 @@ class SequenceSettings(SetSettings):
 
 
 GPT_FT_PAPER = SequenceSettings(
-    **as_in_the_paper((*GRFG_OPERATORS, "cube"), max_accepted=16), n_records=512, train_epochs=60
+    **as_in_the_paper((*GRFG_OPERATORS, "cube"), max_accepted=16), n_records=512
 )
 MOAT_ALPHA = 0.95
