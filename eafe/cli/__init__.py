@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that starting is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -18,6 +20,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, name = arguments.pop("command").split(":")
     # Like Ctrl-C, SIGTERM should unwind, so that no half-written file is left behind.
     handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Walking the objects of torch and numba, as they load and again at exit, takes about a second.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
     except (InputError, OSError) as error:
@@ -27,3 +33,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, handler)
+        gc.set_threshold(*thresholds)

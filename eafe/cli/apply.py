@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from eafe.cli.inputs import load_recipe
 from eafe.cli.outputs import Chunk, write_table
 from eafe.data import encode, read_chunks
@@ -24,7 +26,9 @@ def apply(
             if clash := [name for name in loaded.names if name in cells.columns]:
                 raise InputError(f"{data.name} already has a column named {clash[0]!r}.")
             counts["rows"] += len(cells)
-            yield cells, loaded.compute(encode(frame, loaded.inputs), counts)
+            values = loaded.compute(encode(frame, loaded.inputs), counts)
+            # Totals, notes and repeated headers are not in `frame`, and get no values.
+            yield cells, pd.DataFrame(values.T, frame.index, copy=False).reindex(cells.index)
 
     write_table(output, chunks(), loaded.names)
     print(f"Wrote {output} (rows: {counts['rows']:,}, new columns: {len(loaded.names)}).")

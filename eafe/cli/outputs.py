@@ -17,8 +17,8 @@ import pyarrow.parquet
 from eafe.errors import InputError
 from eafe.files import atomic
 
-Chunk = tuple[pd.DataFrame, np.ndarray]
-"""The input's cells, and the new values, shaped (features, rows)."""
+Chunk = tuple[pd.DataFrame, pd.DataFrame]
+"""The input's cells, and the new values of the same rows."""
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _TEXT = pa.large_string()
@@ -48,11 +48,10 @@ def write_table(path: Path, chunks: Iterator[Chunk], names: Sequence[str]) -> No
         if (first[0].dtypes == np.dtype(object)).any():
             # A workbook. It is in memory anyway, and only a whole column shows its type.
             cells, values = zip(*chunks)
-            chunks = iter([(pd.concat(cells), np.hstack(values))])
+            chunks = iter([(pd.concat(cells), pd.concat(values))])
         del first
         columns = (
-            [*(_as_arrow(each) for _, each in cells.items()), *map(pa.array, values)]
-            for cells, values in chunks
+            [_as_arrow(each) for part in chunk for _, each in part.items()] for chunk in chunks
         )
         if separator:
             _write_text(scratch, header, columns, separator)

@@ -79,7 +79,7 @@ def learning_curve(curve: Curve) -> Chart:
     x, y = Axis(0, len(curve), LEFT, RIGHT), Axis.around(scores, BOTTOM, TOP)
     # One level line for each stretch of equal scores, so that a long run makes no long page.
     changes = np.flatnonzero(np.diff(scores)) + 1
-    epochs = [0, *(changes + 1).repeat(2), len(curve)]
+    epochs = [1, *(changes + 1).repeat(2), len(curve)]
     line = _points(x(epochs), y(scores[[0, *changes]].repeat(2)))
     edges = x(np.flatnonzero(np.diff(stages == 2, prepend=False, append=False))).reshape(-1, 2)
     boxes = [(0, left, TOP, round(right - left, 1), BOTTOM - TOP) for left, right in edges]
