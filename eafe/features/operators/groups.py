@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from eafe.features.operator import Operator, Rows, State, Type, define
 from eafe.features.shards import N_SHARDS
@@ -23,6 +24,9 @@ def _cells(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _find(key: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Each row's position among the keys. Tables have one more entry, for unseen keys."""
     key = np.fmax(key, _GAP)
+    if len(key) > 4000 + len(keys) // 4:  # Enough rows to pay for a hash table.
+        position = pd.Index(keys, copy=False).get_indexer(pd.Index(key, copy=False))
+        return np.where(position < 0, len(keys), position)
     position = keys.searchsorted(key)
     position[keys.take(position, mode="clip") != key] = len(keys)
     return position
