@@ -1,6 +1,6 @@
 """A typed table with its target, ready for a search."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,7 @@ class Target:
 
     values: np.ndarray
     labels: tuple[str, ...] = ()
+    missing: tuple[float | str, ...] = ()  # the codes that were read as "no target"
 
     @property
     def n_classes(self) -> int:
@@ -88,6 +89,7 @@ def make_table(
     *,
     types: Mapping[str, str] | None = None,
     missing: Missing = None,
+    target_missing: Iterable[float | str] = (),
     groups: Any = None,
     times: Any = None,
 ) -> Table:
@@ -102,6 +104,8 @@ def make_table(
         whole numbers for classes.
     types, missing
         As in `infer_columns`. The missing-value codes apply to the target too.
+    target_missing
+        More codes for the target alone, whatever its name.
     groups, times
         One label, or one number or date, for each row.
     """
@@ -117,7 +121,7 @@ def make_table(
         raise InputError("Training requires y to be passed, but the target y is None.")
     y = _as_series(y, "target", len(frame))
     _check_rows(len(frame))
-    target = _read_target(y, task, missing_codes(missing, y.name))
+    target = _read_target(y, task, (*missing_codes(missing, y.name), *target_missing))
     if isinstance(missing, Mapping) and y.name not in frame:
         missing = {name: codes for name, codes in missing.items() if name != y.name}
 
@@ -185,7 +189,7 @@ def _read_target(y: pd.Series, task: str, missing: tuple[float | str, ...]) -> T
         if len(distinct) > 2 and not (few and (distinct == np.rint(distinct)).all()):
             task = "regression"
     if task == "regression":
-        return Target(values)
+        return Target(values, missing=missing)
     if len(distinct) > MAX_CLASSES:
         raise InputError(
             f"The target {y.name!r} has {len(distinct):,} classes, over the limit of {MAX_CLASSES}."
@@ -193,7 +197,7 @@ def _read_target(y: pd.Series, task: str, missing: tuple[float | str, ...]) -> T
         )
     examples = y[labelled].iloc[first].tolist()
     values[labelled] = codes
-    return Target(values, tuple(str(to_label(cell)) for cell in examples))
+    return Target(values, tuple(str(to_label(cell)) for cell in examples), missing)
 
 
 def _read_groups(groups: pd.Series) -> np.ndarray:

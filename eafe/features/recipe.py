@@ -43,6 +43,8 @@ class Recipe:
     dropped : tuple of str
         Given columns that `transform` leaves out. Only methods that select columns have any.
     task : str
+    target_missing : tuple
+        The target's missing-value codes, which `refit` reads as in training.
     """
 
     columns: tuple[Column, ...]
@@ -51,6 +53,7 @@ class Recipe:
     sharding: Sharding
     task: str
     dropped: tuple[str, ...] = ()
+    target_missing: tuple[float | str, ...] = ()
 
     @classmethod
     def fit(cls, table: Table, features: Iterable[str], dropped: Iterable[str] = ()) -> "Recipe":
@@ -68,7 +71,8 @@ class Recipe:
                     fits[node] = bench.fit(node)
         sharding = bench.sharding if _sharded(fits) else Sharding({})
         columns = (*table.columns, *table.unused)
-        return cls(columns, formulas, fits, sharding, table.target.task, tuple(dropped))
+        target = table.target
+        return cls(columns, formulas, fits, sharding, target.task, tuple(dropped), target.missing)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -164,8 +168,10 @@ class Recipe:
         remember(frame, written | recall(frame))
         # A column that was constant or an ID may be usable now, but one dropped by the user is not.
         types = {c.name: str(c.kind) for c in known if c.kind != Kind.UNUSED or c.note == "dropped"}
-        missing = {each.name: list(each.missing) for each in known if each.missing}
-        table = make_table(frame, y, self.task, types=types, missing=missing)
+        missing = {each.name: each.missing for each in known}
+        table = make_table(
+            frame, y, self.task, types=types, missing=missing, target_missing=self.target_missing
+        )
         return self.fit(table, [*self.features, *added], self.dropped)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -27,6 +27,7 @@ def save(recipe: Recipe, path: str | os.PathLike[str]) -> None:
         "task": recipe.task,
         "features": recipe.features,
         "dropped": recipe.dropped,
+        "target_missing": recipe.target_missing,
         "columns": [each.to_dict() for each in recipe.columns],
         "shards": [[name, *step] for name, step in recipe.sharding.steps.items()],
         "seen": None if seen is None else seen.tolist(),
@@ -100,6 +101,7 @@ def _build(content: dict[str, Any]) -> Recipe:
         ),
         str(content["task"]),
         tuple(map(str, content["dropped"])),
+        tuple(content["target_missing"]),
     )
 
 

@@ -132,6 +132,15 @@ def test_refit_reads_columns_as_in_training(customers):
     np.testing.assert_allclose(recipe.refit(X, y).transform(X)["log(price)"][0], np.log(1.25))
 
 
+def test_refit_of_a_saved_recipe_leaves_out_the_missing_codes_of_the_target(customers, tmp_path):
+    X, y = customers(100)
+    y[:10] = -200
+    recipe = Recipe.fit(make_table(X, y, missing={"risk": [-200]}), ["curve(height)"])
+    recipe.save(tmp_path / "recipe.json")
+    refitted = Recipe.load(tmp_path / "recipe.json").refit(X, y.to_numpy()).refit(X, y.tolist())
+    pd.testing.assert_frame_equal(refitted.transform(X), recipe.transform(X))
+
+
 def test_refit_does_not_come_to_need_a_stray_column(recipe, customers):
     X, y = customers(100, seed=2)
     refitted = recipe.refit(X.assign(risk=y, extra=y * 2), y, add="log(extra)")
