@@ -115,7 +115,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         self.recipe_, self._given = self.result_.recipe, list(frame.columns)
         self.n_features_in_ = frame.shape[1]
         self._by_name = _has_names(X)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if any(isinstance(name, str) for name in getattr(X, "columns", ())):
             self.feature_names_in_ = np.array(self._given, dtype=object)
         return self
@@ -127,7 +127,11 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         if frame.columns.tolist() != self._given:
             frame = self._aligned(frame, by_name=_has_names(X))
         wide = self.recipe_.transform(frame)
-        return wide if hasattr(X, "columns") else wide.to_numpy()
+        if hasattr(X, "columns"):
+            return wide
+        # Left to itself, pandas makes objects of booleans beside floats.
+        numeric = self.recipe_.features and all(each.kind in "biuf" for each in frame.dtypes)
+        return wide.to_numpy(np.float64 if numeric else None)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The given columns' names, then the formulas."""

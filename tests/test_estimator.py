@@ -83,6 +83,10 @@ def test_arrays_give_arrays_and_take_names_later():
     assert list(wide) == list(engineer.get_feature_names_out())
 
 
+def test_an_array_of_booleans_gives_an_array_of_numbers():
+    assert brief().fit_transform(X.to_numpy() > 0, Y > 0).dtype == np.float64
+
+
 def test_fit_leaves_no_trace(customers, tmp_path, monkeypatch, capfd):
     def generators():
         legacy = np.random.get_state()  # noqa: NPY002
