@@ -27,7 +27,7 @@ from eafe.data.layout import column_name, count_wanted, find_data, find_header, 
 from eafe.data.limits import MIN_ROWS
 from eafe.errors import InputError
 
-CHUNK_BYTES = 16 << 20
+CHUNK_BYTES = 4 << 20  # Arrow reads 32 of these ahead.
 CHUNK_CELLS = 2_000_000
 _HEAD_ROWS = 50
 _HEAD_BYTES = 4 << 20

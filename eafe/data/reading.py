@@ -111,7 +111,8 @@ def read_chunks(
         Every column under the file's own header, which may hold empty or repeated names.
         Text files give text, workbooks Python objects and Parquet its Arrow types.
     frame : DataFrame
-        The given columns of the same rows, ready for `encode`.
+        The given columns under the same index, ready for `encode`. It lacks the rows that are
+        no data: totals, notes and repeated headers.
     """
     given = _given(decimal, dayfirst)
     columns = [column for column in columns if column.kind != Kind.UNUSED]
@@ -128,7 +129,7 @@ def read_chunks(
             rows = cells if data.all() else cells[data]
             series = {name: _native(rows[i]) for name, i in positions.items()}
             frame = _as_in_training(series, columns, source, given, seen)
-            yield cells.set_axis(source.header, axis=1), frame.reindex(cells.index)
+            yield cells.set_axis(source.header, axis=1), frame
 
 
 def _given(decimal: str | None, dayfirst: bool | None) -> dict[Kind, Any]:
