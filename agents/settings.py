@@ -44,7 +44,7 @@ class TrainerSettings(MethodSettings):
     entropy_weight: float = option(0.02, "weight of the entropy bonus", 0)
     weight_penalty: float = option(1e-5, "weight of the squared parameters in the loss", 0)
     share_weights: bool = option(True, "all agents share one policy and one replay buffer")
-    policy: str = option("none", "starting policy: default, none, or a file")
+    policy: str = option("default", "starting policy: default, none, or a file")
     buffer_size: int = option(6, "chains kept per agent, or per operator if shared", 1)
     replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
