@@ -8,7 +8,7 @@ import torch
 
 from eafe.agents.base import Log, State
 from eafe.agents.network import Adam
-from eafe.agents.policy import Policy
+from eafe.agents.policy import Decision, Policy
 from eafe.agents.settings import TrainerSettings
 from eafe.envs.actions import STOP
 from eafe.envs.chains import Batch
@@ -48,7 +48,8 @@ class Reinforce:
         """Play from `batch` to the episodes' end through `step`, then update the policy."""
         settings, policy = self.settings, self.policy
         with one_thread(), torch.set_grad_enabled(settings.learning_rate > 0):
-            weights, decisions, rewards, free = policy.weights(), [], [], []
+            decisions: list[Decision] = []
+            weights, rewards, free = policy.weights(), [], []
             while not batch.done:
                 memory = decisions[-1].memory if decisions else None
                 decisions.append(policy.decide(weights, batch, memory, self.rng))
