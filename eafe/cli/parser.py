@@ -3,7 +3,7 @@
 import argparse
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn, get_args, get_type_hints
@@ -150,14 +150,24 @@ def _fpe(parser: Any) -> None:
     add = parser.add_argument
     add("--output", type=Path, metavar="DIR", help="default: runs/fpe")
     add("--threshold", type=float, metavar="GAIN", help="from which a column counts as useful")
-    add("--hash", dest="hashes", **_many("NAME", "a hash to try: ccws, icws, pcws or licws"))
-    add("--size", dest="sizes", type=int, **_many("N", "a signature size to try"))
+    hashes = ("ccws", "icws", "pcws", "licws")
+    add("--hash", dest="hashes", choices=hashes, **_many("NAME", "a hash to try: %(choices)s"))
+    add("--size", dest="sizes", type=_at_least(1), **_many("N", "a signature size to try"))
 
 
 def _policy(parser: Any) -> None:
     _collection(parser)
     _output(parser, "the new policy, for train's --policy")
-    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--seed", type=_at_least(0), metavar="N", help="default: 0")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return integer
 
 
 def _many(metavar: str, purpose: str) -> dict[str, str]:

@@ -90,6 +90,18 @@ def test_one_row_gets_the_values_that_it_gets_in_a_batch(eafe):
         assert rows(f"{i}.csv")[1:] == [batch[i]]
 
 
+def test_totals_and_repeated_headers_are_kept_and_get_no_values(eafe, recipe, data):
+    header, *lines = data.read_text().splitlines()
+    Path("new.csv").write_text("\n".join([header, *lines[:5], header, *lines[5:], "Total,9,,,,,,"]))
+    eafe(*APPLY, "new.csv", "--output", "out.csv")
+    eafe(*APPLY, data, "--output", "clean.csv")
+    found = rows("out.csv")
+    total, repeated = found.pop(), found.pop(6)
+    assert (total[0], repeated[0]) == ("Total", "weight")
+    assert total[8:] == repeated[8:] == ["", "", ""]
+    assert found == rows("clean.csv")
+
+
 def test_it_streams(eafe, recipe, data, monkeypatch):
     eafe(*APPLY, data, "--output", "whole.csv")
     monkeypatch.setattr(files, "CHUNK_BYTES", 2000)

@@ -164,6 +164,7 @@ def test_imported_operators_are_searched_and_never_imported_unasked(eafe, refuse
         ("--metric auc", "not a regression metric"),
         ("--operators nothing", "nothing"),
         ("--gamma 2", "gamma must be at most 1"),
+        ("--device abacus", "abacus"),
         ("--time-budget 0", "time budget"),
         ("--import no_such_module", "no_such_module"),
         ("--run-dir short.csv/run", "Not a directory"),
@@ -182,9 +183,12 @@ def test_a_file_needs_a_target(refused, data):
     assert not any(Path("runs").iterdir())
 
 
-def test_an_unknown_option_gets_one_line(capsys):
+@pytest.mark.parametrize(
+    "words", ["train --sede 1", "pretrain-fpe . --size 0", "pretrain-fpe . --hash md5"]
+)
+def test_a_bad_option_gets_one_line(capsys, words):
     with pytest.raises(SystemExit, match="2"):
-        main(["train", "--sede", "1"])
+        main(words.split())
     assert capsys.readouterr().err.count("\n") == 1
 
 
