@@ -113,7 +113,7 @@ def compare(table: Table, settings: Settings, with_moat: bool) -> dict[str, floa
 
 def main() -> None:
     command = parser(__doc__, TABLES)
-    command.add_argument("--rows", type=int, default=1500, help="larger tables are sampled")
+    command.add_argument("--rows", type=int, default=1000, help="larger tables are sampled")
     command.add_argument("--seed", type=int, default=0)
     command.add_argument("--options", type=json.loads, default={}, help="settings, as JSON")
     command.add_argument("--no-moat", action="store_true")

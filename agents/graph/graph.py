@@ -79,7 +79,8 @@ class Graph:
     @property
     def unit(self) -> float:
         """The size of an ordinary step, which makes gains comparable across tables."""
-        return float(np.abs(self.steps).sum() + 0.005) / len(self.nodes)
+        # Not the mean: one selection that drops a vital column would dwarf every other step.
+        return max(float(np.median(np.abs(self.steps))), 0.002)
 
     def record(self) -> tuple[np.ndarray, np.ndarray]:
         """For each transform, its mean step so far and how often it was used."""

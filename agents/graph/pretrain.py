@@ -20,11 +20,11 @@ from eafe.scoring import sample
 
 BUDGETS = (25, 50, 75, 100)
 EPSILON = 0.15
-GAMMA = 0.5
+GAMMA = 0.9
 _PRESETS = {"paper": GRAPH_PAPER, "default": GraphSettings()}
 _MOST_ROWS = 600
 _TABLES_PER_FIT = 10
-_SWEEPS = 8
+_SWEEPS = 20
 _SHRINKAGE = 30.0  # How hard a transform's vector is pulled to the shared one.
 
 
