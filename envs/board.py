@@ -1,7 +1,7 @@
 """What all agents share: the table, the accepted features, and ways to judge a set."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,18 @@ from eafe.envs.rules import Rules
 from eafe.errors import InputError
 from eafe.features import OPERATORS, Expression, FoldedWorkbench, Workbench
 from eafe.fpe import Profiler
-from eafe.scoring import Evaluator, Forest, Linear, get_metric, get_model, make_folds
+from eafe.scoring import (
+    Boosting,
+    Evaluator,
+    Forest,
+    Linear,
+    Metric,
+    get_metric,
+    get_model,
+    make_folds,
+)
+
+_PER_OPERATOR = 0.3  # The choice of an operator, beside 1 for that of a column.
 
 
 def narrow(table: Table, n_columns: int) -> Table:
@@ -50,6 +61,9 @@ class Board:
         The columns, then the accepted features.
     evaluator : Evaluator
         Cross-validates the downstream model.
+    judges, second_judges : dict
+        The evaluators whose weighted gains score a candidate, and those that must agree before it
+        is accepted. In the default preset these use other folds, more trees, and boosting too.
     counts : Counter
         Candidates "generated", "gated" out and "scored" so far.
     """
@@ -65,22 +79,43 @@ class Board:
         self.counts: Counter[str] = Counter()
 
         metric = get_metric(rules.metric, table.target.task, rules.classes_metric)
-        folds = make_folds(table, rules.n_folds, rules.fold_seed)
-        source, forest = self.bench.source, Forest(rules.n_trees, rules.fold_seed)
+        self.forest, self.linear, self.evaluator, _ = self._evaluators(metric, 0, 1)
+        self.judges = self._panel(self.evaluator, self.linear)
+        self.second_judges = self.judges
+        if rules.paired:
+            _, linear, named, boosting = self._evaluators(metric, 1, 2)
+            # Boosting grows a tree per class, which is too slow for many.
+            many = table.target.n_classes > 4
+            self.second_judges = self._panel(named, linear, None if many else boosting)
+
+        self._per_choice = rules.penalty / _evidence(table)
+        self._bare = Profiler(self.bench, self.columns, self.forest, self.linear)
+        self.set_accepted(())
+
+    def _evaluators(self, metric: Metric, draw: int, effort: int) -> tuple[Evaluator, ...]:
+        """The forest, the linear model, the named model and boosting, on one draw of folds."""
+        rules, table, seed = self.rules, self.bench.table, self.rules.fold_seed + draw
+        folds = make_folds(table, rules.n_folds, seed)
+        source, forest = self.bench.source, Forest(rules.n_trees and rules.n_trees * effort, seed)
         if rules.paired:
             source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source
             forest = replace(forest, n_columns=len(self.columns) + 3)
-        shared = source, table.target, folds
-        self.forest = Evaluator(*shared, forest, metric)
-        self.linear = Evaluator(*shared, Linear(), metric)
-        if rules.model in (None, "forest", "linear"):
-            self.evaluator = self.linear if rules.model == "linear" else self.forest
-        else:
-            self.evaluator = Evaluator(*shared, get_model(rules.model), metric)
+        named = "forest" if rules.model is None else rules.model
+        models = {"forest": forest, "linear": Linear(), "boosting": Boosting(16, 0.3)}
+        found = {k: Evaluator(source, table.target, folds, x, metric) for k, x in models.items()}
+        own = found.get(named) if isinstance(named, str) else None
+        own = own or Evaluator(source, table.target, folds, get_model(named), metric)
+        return found["forest"], found["linear"], own, found["boosting"]
 
-        self._evidence = _evidence(table)
-        self._bare = Profiler(self.bench, self.columns, self.forest, self.linear)
-        self.set_accepted(())
+    def _panel(
+        self, named: Evaluator, linear: Evaluator, boosting: Evaluator | None = None
+    ) -> dict[Evaluator, float]:
+        """Each judge's weight in a gain. A model that the user names stands alone."""
+        if self.rules.model is not None or not self.rules.linear_share:
+            return {named: 1.0}
+        trees = [named, boosting] if boosting else [named]
+        share = self.rules.linear_share
+        return dict.fromkeys(trees, (1 - share) / len(trees)) | {linear: share}
 
     def set_accepted(self, accepted: Iterable[tuple[Expression, int]]) -> None:
         """Replace the accepted features, given with their subgroups."""
@@ -100,21 +135,26 @@ class Board:
 
     @property
     def linear_share(self) -> float:
-        """The linear model's weight in a gain. A named model stands alone."""
-        if self.rules.model is None:
-            return self.rules.linear_share
-        return float(self.evaluator is self.linear)
+        """The linear model's weight in a gain."""
+        return self.judges.get(self.linear, 0.0)
 
     def score(self) -> float:
         """The pool's cross-validation score. A search raises it, so it is not a held-out one."""
         return self.evaluator.metric.report(self.evaluator.error(self.pool))
 
     def optimism(self, candidates: Iterable[Expression]) -> np.ndarray:
-        """About how much each gain owes to being chosen and fitted on the rows that score it."""
-        choices = [self._choices(each) if self.rules.penalty else 0 for each in candidates]
-        return np.array(choices) * (self.rules.penalty / self._evidence)
+        """About how much each gain owes to being chosen on the rows that score it."""
+        return np.array([self._choices(each) for each in candidates]) * self._per_choice
+
+    def discounted(self, gains: np.ndarray, candidates: Sequence[Expression]) -> np.ndarray:
+        """Gains less their optimism, and shrunk for long formulas."""
+        if not self._per_choice and self.rules.thrift == 1:
+            return gains
+        choices = np.array([self._choices(each) for each in candidates])
+        return gains * np.where(gains > 0, self.rules.thrift**choices, 1) - choices * self._per_choice
 
     def _choices(self, feature: Expression) -> float:
         if not feature.order or feature in self.slot:
             return 1
-        return OPERATORS[feature.name].freedom + sum(map(self._choices, feature.operands))
+        own = OPERATORS[feature.name].freedom or _PER_OPERATOR
+        return own + sum(map(self._choices, feature.operands))

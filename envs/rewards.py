@@ -27,22 +27,13 @@ class Reward(Protocol):
         """Whether a candidate that gained should join the pool as it is now."""
 
 
-class _Measured:
-    """A reward whose gains are real, so that a candidate which gains is accepted."""
-
-    gains: Callable[[Board, Sequence[Expression]], np.ndarray]
-
-    def confirms(self, board: Board, candidate: Expression) -> bool:
-        return bool(self.gains(board, [candidate])[0] > board.rules.least_gain)
-
-
 def _never() -> bool:
     return False
 
 
 @dataclass
-class Downstream(_Measured):
-    """The gain in the downstream model's cross-validation.
+class Downstream:
+    """The gain in the downstream models' cross-validation.
 
     Once `interrupted()` is true, the remaining candidates are left unscored.
     """
@@ -51,25 +42,33 @@ class Downstream(_Measured):
     interrupted: Callable[[], bool] = _never
 
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
-        share = board.linear_share
-        judges = [(board.evaluator, 1 - share), (board.linear, share)]
-        judges = [(each, weight, each.error(board.pool)) for each, weight in judges if weight]
+        return self._gains(board, candidates, board.judges)
 
-        def fall(evaluator: Evaluator, before: float, candidate: Expression) -> float:
-            # On a table that is all but solved, a share of the error says nothing.
-            unit = before + 0.005 if board.rules.relative else 1
-            return (before - evaluator.error((*board.pool, candidate))) / unit
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        # The best of several noisy gains is lucky, so other folds must show a gain as well.
+        panels = board.judges, board.second_judges
+        return all(self._gains(board, [candidate], x)[0] > board.rules.least_gain for x in panels)
 
-        def gain(candidate: Expression) -> float:
-            if self.interrupted():
-                return np.nan
-            return sum(weight * fall(each, before, candidate) for each, weight, before in judges)
+    def _gains(
+        self, board: Board, candidates: Sequence[Expression], judges: dict[Evaluator, float]
+    ) -> np.ndarray:
+        if self.interrupted():
+            return np.full(len(candidates), np.nan)
+        before = np.array([judge.error(board.pool) for judge in judges])
 
-        return np.array(thread_map(gain, candidates, self.n_threads)) - board.optimism(candidates)
+        def errors(candidate: Expression) -> list[float]:
+            columns = (*board.pool, candidate)
+            return [np.nan if self.interrupted() else judge.error(columns) for judge in judges]
+
+        falls = before - np.array(thread_map(errors, candidates, self.n_threads))
+        if board.rules.relative:
+            falls /= before + 0.005  # On a table that is all but solved, a share says nothing.
+        falls[falls < 0] *= board.rules.loss_weight
+        return board.discounted((falls * list(judges.values())).sum(axis=1), candidates)
 
 
 @dataclass
-class Scored(_Measured):
+class Scored:
     """The gain in a user's `score(features, y)`, where higher is better.
 
     `features` is a frame of the pool and the candidate, and `y` holds numbers or class codes.
@@ -82,7 +81,11 @@ class Scored(_Measured):
             frame = pd.DataFrame({str(x): board.bench.values(x) for x in (*board.pool, *extra)})
             return self.score(frame, board.table.target.values.copy())
 
-        return np.array([score(each) for each in candidates], float) - score()
+        found = np.array([score(each) for each in candidates], float) - score()
+        return np.where(np.isfinite(found), found, np.nan)
+
+    def confirms(self, board: Board, candidate: Expression) -> bool:
+        return bool(self.gains(board, [candidate])[0] > board.rules.least_gain)
 
 
 @dataclass
@@ -93,7 +96,7 @@ class Estimated:
 
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
         estimates = self.fpe.gains(board.profiler, candidates, board.linear_share)
-        return estimates - board.optimism(candidates)
+        return board.discounted(estimates, candidates)
 
     def confirms(self, board: Board, candidate: Expression) -> bool:
         return False

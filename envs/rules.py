@@ -36,6 +36,10 @@ class Rules:
         Gains are shares of the error, not differences in score.
     penalty : float
         A gain is lowered by this, times the feature's free choices, over the number of rows.
+    thrift : float
+        It is also multiplied by this once per choice, which favours short formulas.
+    loss_weight : float
+        How many times one judge's loss counts against another's gain.
     least_gain : float
         What a feature must gain to be accepted.
     fpe : "default", "paper", a path or a model
@@ -51,7 +55,7 @@ class Rules:
     max_accepted: int = 24
     backtrack: bool = True
     model: Any = None
-    linear_share: float = 0.25
+    linear_share: float = 0.15
     metric: str | None = None
     classes_metric: str = "brier"
     n_folds: int = 3
@@ -59,7 +63,9 @@ class Rules:
     fold_seed: int = 0
     paired: bool = True
     relative: bool = True
-    penalty: float = 1.5
+    penalty: float = 0.5
+    thrift: float = 0.97
+    loss_weight: float = 2.0
     least_gain: float = 0.002
     fpe: Any = "default"
     quota: int | None = 5
@@ -84,6 +90,8 @@ PRESETS = {
         paired=False,
         relative=False,
         penalty=0.0,
+        thrift=1.0,
+        loss_weight=1.0,
         least_gain=0.0,
         fpe="paper",
         quota=None,
