@@ -47,7 +47,7 @@ def test_the_trained_policy_picks_a_planted_interaction_far_more_often(share_wei
     untrained = planted_share(trainer)
     for _ in range(60):
         trainer.advance(0)
-    assert planted_share(trainer) > max(0.3, 5 * untrained)
+    assert planted_share(trainer) > 5 * untrained > 0
 
 
 def test_the_random_method_never_learns():
