@@ -9,7 +9,7 @@ from eafe.envs.actions import STOP, Actions, Legal
 from eafe.envs.board import Board
 from eafe.envs.observations import Observer
 from eafe.envs.rewards import Reward
-from eafe.features import Expression, Type, default_operators, moves_for, unmasks_target
+from eafe.features import Expression, Type, default_operators, is_worth_trying, moves_for
 
 _ACCEPTANCE_TRIES = 5  # Per step. Each try after an acceptance costs an evaluation.
 _NUMBER = int(Type.NUMBER)
@@ -96,7 +96,7 @@ class Chains:
         self._due[chain] = STOP
         made = move.build(board.bench.type, self.features[chain], *partners)
         within = 0 < made.order <= rules.max_order and made.size <= rules.max_size
-        if not within or made == self.features[chain] or unmasks_target(made):
+        if not within or made == self.features[chain] or not is_worth_trying(made):
             return None
         return made if board.bench.varies(made) else None
 

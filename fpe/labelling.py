@@ -12,8 +12,8 @@ from eafe.features import (
     Type,
     Workbench,
     default_operators,
+    is_worth_trying,
     moves_for,
-    unmasks_target,
 )
 from eafe.fpe.profile import PROFILE, Profiler
 from eafe.scoring import Evaluator, Folds, Forest, Linear, get_metric, make_folds, sample
@@ -92,7 +92,7 @@ def _extend(
             fresh = parent not in chosen and child not in pool and child.size <= 16
             if (
                 fresh
-                and not unmasks_target(child)
+                and is_worth_trying(child)
                 and bench.type(child) & Type.NUMBER
                 and bench.varies(child)
             ):

@@ -39,6 +39,7 @@ class Profiler:
     ) -> None:
         self.bench, self.existing = bench, tuple(existing)
         self._forest, self._linear = forest, linear
+        self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
         self._rows = rows if len(rows) < bench.table.n_rows else slice(None)
         self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray, int]] = Cache(32 << 20)
@@ -67,11 +68,13 @@ class Profiler:
         fresh = [each for each, found in known.items() if found is None]
         for start in range(0, len(fresh), 64):  # Few enough to stay in the processor's cache.
             batch = fresh[start : start + 64]
-            measured, hints = statistics.describe(self._sample(batch), *self._ground[:4])
+            measured, hints = statistics.describe(
+                self._sample(batch), *self._ground[:5], self._mentions(batch)
+            )
             profiles = np.empty((len(batch), len(PROFILE)), np.float32)
             profiles[:, : statistics.N_STATISTICS] = measured
             profiles[:, statistics.N_STATISTICS : -len(CONTEXT)] = list(map(self._form, batch))
-            profiles[:, -len(CONTEXT) :] = self._ground[4]
+            profiles[:, -len(CONTEXT) :] = self._ground[5]
             for i, each in enumerate(batch):
                 known[each] = entry = profiles, hints, i
                 self._seen.put(each, entry, 500 + hints[0].nbytes)
@@ -80,9 +83,17 @@ class Profiler:
     def _sample(self, features: Sequence[Expression]) -> np.ndarray:
         return np.array([self.bench.values(each)[self._rows] for each in features])
 
+    def _mentions(self, features: Sequence[Expression]) -> np.ndarray:
+        """The places of the existing columns among each feature's terms, padded with -1."""
+        found = np.full((len(features), max(len(each.operands) for each in features) or 1), -1)
+        for row, feature in zip(found, features):
+            terms = (x.operands[0] if len(x.operands) == 1 else x for x in feature.operands)
+            row[: len(feature.operands)] = [self._place.get(each, -1) for each in terms]
+        return found
+
     def _form(self, feature: Expression) -> tuple[float, ...]:
         is_sum = bool(feature.order) and OPERATORS[feature.name].variadic
-        reshapes = len(feature.operands) == 1 and feature.operands[0] in self.existing
+        reshapes = len(feature.operands) == 1 and feature.operands[0] in self._place
         fitted_share = ((feature.size + feature.freedom) / self.bench.table.n_rows) ** 0.5
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
         return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
@@ -120,7 +131,8 @@ class Profiler:
         pool, own = statistics.views(self._sample(self.existing), outcomes)
         shape = np.log([self.bench.table.n_rows / 1000, len(self.existing) / 15]) / 2
         context = [n_classes > 0, n_classes > 2, *shape, *errors, own[:, 0].max()]
-        return outcomes, basis, pool, own, np.array(context, np.float32)
+        links = statistics.products(pool[0], pool[0])
+        return outcomes, basis, pool, own, links, np.array(context, np.float32)
 
 
 def _tame(residual: np.ndarray) -> np.ndarray:

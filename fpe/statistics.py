@@ -188,8 +188,13 @@ def describe(
     basis: np.ndarray,
     pool: np.ndarray,
     pool_statistics: np.ndarray,
+    pool_links: np.ndarray,
+    mentions: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's statistics, and hints at what each column of the pool would add to it."""
+    """Each candidate's statistics, and hints at what each column of the pool would add to it.
+
+    `mentions` lists the columns that each candidate is made of, and is padded with -1.
+    """
     own, statistics = views(values, outcomes)
     count, n_pool, n_directions, z = len(values), pool.shape[1], outcomes.shape[1], own[0]
     on_basis, by_rank = products(z, basis), products(own[1], pool[1])
@@ -217,11 +222,17 @@ def describe(
         for j in range(n_pool):
             nearest = j if abs(by_rank[c, j]) > abs(by_rank[c, nearest]) else nearest
             link, bend, gain, curved_gain, left_gain = straight[c, j], curved[c, j], 0.0, 0.0, 0.0
+            # A column much like one of the terms can still add much, by how the two differ.
+            twin, likeness = 0, f32(0)
+            for term in mentions[c]:
+                if term >= 0 and abs(pool_links[j, term]) > abs(likeness):
+                    twin, likeness = term, pool_links[j, term]
             for d in range(n_directions):  # Partial correlations, given the candidate.
-                gain += (pool_y[j, d] - link * z_y[c, d]) ** 2
+                twin_gain = pool_y[twin, d] - straight[c, twin] * z_y[c, d]
+                gain += (pool_y[j, d] - link * z_y[c, d] - likeness * twin_gain) ** 2
                 curved_gain += (curved_y[j, d] - bend * z_y[c, d]) ** 2
                 left_gain += (pool_left[j, d] - link * z_left[c, d]) ** 2
-            hints[c, j, 0] = np.sqrt(gain / ((1.002 - link**2) * unexplained))
+            hints[c, j, 0] = np.sqrt(gain / ((1.001 - max(link**2, likeness**2)) * unexplained))
             hints[c, j, 1] = np.sqrt(curved_gain / ((1.002 - bend**2) * unexplained))
             hints[c, j, 2] = abs(interaction[c, j]) * np.sqrt(z.shape[1])
             hints[c, j, 3] = np.sqrt(left_gain / (1.002 - link**2))

@@ -8,7 +8,7 @@ import numpy as np
 from eafe.agents.base import Job
 from eafe.agents.sets.information import Information
 from eafe.envs import Board
-from eafe.features import Expression, Move, Type, default_operators, moves_for, unmasks_target
+from eafe.features import Expression, Move, Type, default_operators, is_worth_trying, moves_for
 
 Columns = tuple[Expression, ...]
 """Some of the given columns in their order, then new features, best first."""
@@ -52,7 +52,7 @@ class Kit:
         """Whether a formula is within the rules, and gives a number that varies."""
         bench, rules = self.board.bench, self.rules
         within = 0 < feature.order <= rules.max_order and feature.size <= rules.max_size
-        if not within or unmasks_target(feature):
+        if not within or not is_worth_trying(feature):
             return False
         return Type.NUMBER in bench.type(feature) and bench.varies(feature)
 

@@ -8,6 +8,10 @@ from eafe.features.expression import Expression, call
 from eafe.features.operator import OPERATORS, Operator, Type, get_operator
 
 TypeOf = Callable[[Expression], Type]
+_CENTRED = {
+    *("soft_log", "curve", "wave", "target_mean", "group_deviation"),
+    *("weighted_sum", "scaled_sum", "scaled_difference"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ def _term(mapping: str, type_of: TypeOf, *given: Expression) -> Expression:
         current = call("target_mean", current)
     elif not current.order and mapping != "target_mean":
         current = call(mapping, current)
-    return call("weighted_sum", current, call(mapping, partner))
+    mapped = call(mapping, partner)
+    return call("weighted_sum", current, partner if _is_idle(mapped) else mapped)
 
 
 def _crossed(statistic: str, type_of: TypeOf, *keys: Expression) -> Expression:
@@ -73,7 +78,19 @@ def moves_for(operators: Iterable[str]) -> tuple[Move, ...]:
     return tuple(moves)
 
 
-def unmasks_target(feature: Expression) -> bool:
+def is_worth_trying(feature: Expression) -> bool:
+    """Whether a search should consider a formula whose operands it has considered."""
+    return not _is_idle(feature) and not _unmasks_target(feature)
+
+
+def _is_idle(feature: Expression) -> bool:
+    """A logarithm of what has no natural zero only lengthens the formula, and trees ignore it."""
+    if feature.name != "soft_log" or not feature.order:
+        return False
+    return feature.operands[0].order > 0 and feature.operands[0].name in _CENTRED
+
+
+def _unmasks_target(feature: Expression) -> bool:
     """Whether a formula uses a key beside that key's target mean.
 
     The mean leaves out the row's own target. Set against the key, it shows what was left out.

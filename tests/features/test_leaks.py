@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from eafe import FeatureEngineer, Recipe
 from eafe.data import make_table
-from eafe.features import parse, unmasks_target
+from eafe.features import is_worth_trying, parse
 from eafe.scoring import forest_cv_score
 
 N = 3000
@@ -83,5 +83,5 @@ def test_a_real_effect_is_still_learned():
 
 
 def test_a_key_beside_its_own_target_mean_is_recognised():
-    assert unmasks_target(parse("group_deviation(target_mean(shop); shop)"))
-    assert not unmasks_target(parse("target_mean(shop) * a"))
+    assert not is_worth_trying(parse("group_deviation(target_mean(shop); shop)"))
+    assert is_worth_trying(parse("target_mean(shop) * a"))
