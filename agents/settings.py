@@ -1,7 +1,10 @@
 """The REINFORCE trainer's settings. Importing this is cheap, so that `--help` can."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from numbers import Integral, Real
+from os import PathLike
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from eafe.errors import InputError
 
@@ -11,6 +14,12 @@ def option(default: Any, help: str, least: float | None = None, most: float | No
     return field(default=default, metadata={"help": help, "least": least, "most": most})
 
 
+def _is_of_type(value: Any, annotation: Any) -> bool:
+    widened: dict[Any, Any] = {int: Integral, float: Real, str: str | PathLike}
+    kinds = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    return any(isinstance(value, widened.get(kind) or get_origin(kind) or kind) for kind in kinds)
+
+
 @dataclass(frozen=True)
 class MethodSettings:
     """The base of every method's settings. Fields named as in `Rules` change the rules."""
@@ -18,6 +27,9 @@ class MethodSettings:
     def __post_init__(self) -> None:
         for name, each in self.__dataclass_fields__.items():
             value, least, most = getattr(self, name), each.metadata["least"], each.metadata["most"]
+            if not _is_of_type(value, each.type):
+                kind = getattr(each.type, "__name__", each.type)
+                raise InputError(f"{name} must be of type {kind}, not {value!r}.")
             if value is not None and least is not None and not value >= least:
                 raise InputError(f"{name} must be at least {least}, not {value}.")
             if value is not None and most is not None and value > most:

@@ -17,11 +17,14 @@ from eafe.scoring import (
     Forest,
     Linear,
     Metric,
+    Model,
     get_metric,
     get_model,
     make_folds,
 )
 
+MOST_BOOSTED_CLASSES = 4
+"""Boosting grows a tree per class, so beyond this it judges only a search's final result."""
 _PER_OPERATOR = 0.3  # The choice of an operator, beside 1 for that of a column.
 
 
@@ -78,14 +81,13 @@ class Board:
         self.columns = self.bench.columns
         self.counts: Counter[str] = Counter()
 
-        metric = get_metric(rules.metric, table.target.task, rules.classes_metric)
+        metric = rules.metric_for(table)
         self.forest, self.linear, self.evaluator, _ = self._evaluators(metric, 0, 1)
         self.judges = self._panel(self.evaluator, self.linear)
         self.second_judges = self.judges
         if rules.paired:
             _, linear, named, boosting = self._evaluators(metric, 1, 2)
-            # Boosting grows a tree per class, which is too slow for many.
-            many = table.target.n_classes > 4
+            many = table.target.n_classes > MOST_BOOSTED_CLASSES
             self.second_judges = self._panel(named, linear, None if many else boosting)
 
         self._per_choice = rules.penalty / _evidence(table)
@@ -101,7 +103,11 @@ class Board:
             source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source
             forest = replace(forest, n_columns=len(self.columns) + 3)
         named = "forest" if rules.model is None else rules.model
-        models = {"forest": forest, "linear": Linear(), "boosting": Boosting(16, 0.3)}
+        models: dict[str, Model] = {
+            "forest": forest,
+            "linear": Linear(),
+            "boosting": Boosting(16, 0.3),
+        }
         found = {k: Evaluator(source, table.target, folds, x, metric) for k, x in models.items()}
         own = found.get(named) if isinstance(named, str) else None
         own = own or Evaluator(source, table.target, folds, get_model(named), metric)
@@ -151,7 +157,9 @@ class Board:
         if not self._per_choice and self.rules.thrift == 1:
             return gains
         choices = np.array([self._choices(each) for each in candidates])
-        return gains * np.where(gains > 0, self.rules.thrift**choices, 1) - choices * self._per_choice
+        return (
+            gains * np.where(gains > 0, self.rules.thrift**choices, 1) - choices * self._per_choice
+        )
 
     def _choices(self, feature: Expression) -> float:
         if not feature.order or feature in self.slot:

@@ -109,7 +109,7 @@ class Chains:
         ]
         board.counts["scored"] += len(fresh)
         scores = dict(zip(fresh, self.reward.gains(board, fresh).tolist())) if fresh else {}
-        gains = np.array([scores.get(each, np.nan) for each in made])  # type: ignore[arg-type]
+        gains = np.array([scores.get(each, np.nan) for each in made])
 
         rewards = np.nan_to_num(gains - self.gains)
         undone = np.zeros(len(made), bool)

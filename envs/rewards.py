@@ -122,13 +122,14 @@ class Gated:
 
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
         expected = self.gate.gains(board, candidates)
-        passed = np.flatnonzero(expected >= board.rules.least_gain)
+        passed: list[int] = np.flatnonzero(expected >= board.rules.least_gain).tolist()
         if board.rules.quota is not None and len(passed) > 1:
-            passed = passed[np.argsort(-expected[passed], kind="stable")]
-            passed = passed[_unlike(board, [candidates[i] for i in passed], board.rules.quota)]
+            passed.sort(key=lambda i: -expected[i])
+            unlike = _unlike(board, [candidates[i] for i in passed], board.rules.quota)
+            passed = [passed[i] for i in unlike]
         board.counts["gated"] += len(candidates) - len(passed)
         found = np.full(len(candidates), np.nan)
-        if len(passed):
+        if passed:
             found[passed] = self.costly.gains(board, [candidates[i] for i in passed])
         return found
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from eafe.data import Table
 from eafe.data.columns import unknown_name
 from eafe.errors import InputError
 from eafe.features import PAPER
+from eafe.scoring import Metric, get_metric
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Rules:
         for name, bound in (least | {"max_accepted": 1, "n_trees": 1, "quota": 1}).items():
             if (value := getattr(self, name)) is not None and value < bound:
                 raise InputError(f"{name} must be at least {bound}, not {value}.")
+
+    def metric_for(self, table: Table) -> Metric:
+        """The metric that these rules score the table by."""
+        return get_metric(self.metric, table.target.task, self.classes_metric)
 
 
 PRESETS = {

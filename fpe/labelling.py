@@ -104,7 +104,8 @@ def _breed(
     profiler: Profiler, moves: tuple[Move, ...], drawn: list[Expression], rng: np.random.Generator
 ) -> list[Expression]:
     """Children of the candidates that lead in some statistic, over several generations."""
-    bench, pool, leaders = profiler.bench, list(profiler.existing), {}
+    bench, pool = profiler.bench, list(profiler.existing)
+    leaders: dict[Expression, None] = {}
     judged = [PROFILE.index(name) for name in (*_BRED_FOR, "target_binned", "target_straight")]
     sums = tuple(move for move in moves if move.name.startswith("weighted_sum"))
     for _ in range(7):

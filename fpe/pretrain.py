@@ -154,8 +154,8 @@ def _train(
         nn.functional.binary_cross_entropy_with_logits(signal, y[batch], w[batch, None]).backward()
         optimiser.step()
         schedule.step()
-    (weights, bias), *rest = ((a.detach().numpy(), b.detach().numpy()) for a, b in layers)
-    return [(weights / scale[:, None], bias - (centre / scale) @ weights), *rest]
+    (first, offset), *rest = ((a.detach().numpy(), b.detach().numpy()) for a, b in layers)
+    return [(first / scale[:, None], offset - (centre / scale) @ first), *rest]
 
 
 def _summary(validation: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,17 @@ FORM = (
 CONTEXT = ("classes", "many_classes", "rows", "columns", "forest_error", "linear_error", "best_r2")
 PROFILE = (*statistics.STATISTICS, *FORM, *CONTEXT)
 _DIRECTIONS = 4  # Many classes are summed up by this many contrasts.
+
+
+class _Ground(NamedTuple):
+    """What candidates are measured against. See `statistics.describe`."""
+
+    outcomes: np.ndarray
+    basis: np.ndarray
+    pool: np.ndarray
+    pool_statistics: np.ndarray
+    pool_links: np.ndarray
+    context: np.ndarray
 
 
 class Profiler:
@@ -54,12 +66,12 @@ class Profiler:
 
     def ranks(self, candidates: Sequence[Expression]) -> np.ndarray:
         """Unit vectors whose products are the candidates' rank correlations."""
-        return statistics.views(self._sample(candidates), self._ground[0])[0][1]
+        return statistics.views(self._sample(candidates), self._ground.outcomes)[0][1]
 
     @property
     def existing_statistics(self) -> np.ndarray:
         """The existing columns' own `STATISTICS`."""
-        return self._ground[3]
+        return self._ground.pool_statistics
 
     def _describe(
         self, candidates: Sequence[Expression]
@@ -74,7 +86,7 @@ class Profiler:
             profiles = np.empty((len(batch), len(PROFILE)), np.float32)
             profiles[:, : statistics.N_STATISTICS] = measured
             profiles[:, statistics.N_STATISTICS : -len(CONTEXT)] = list(map(self._form, batch))
-            profiles[:, -len(CONTEXT) :] = self._ground[5]
+            profiles[:, -len(CONTEXT) :] = self._ground.context
             for i, each in enumerate(batch):
                 known[each] = entry = profiles, hints, i
                 self._seen.put(each, entry, 500 + hints[0].nbytes)
@@ -99,8 +111,8 @@ class Profiler:
         return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
 
     @cached_property
-    def _ground(self) -> tuple[np.ndarray, ...]:
-        """What candidates are measured against. It costs a forest, so it waits until needed."""
+    def _ground(self) -> _Ground:
+        """It costs a forest, so it waits until needed."""
         rows, n_classes = self._rows, self._forest.n_classes
         y = self._forest.y[rows, None]
         y = (y == np.arange(n_classes)).astype(float) if n_classes else y
@@ -132,7 +144,7 @@ class Profiler:
         shape = np.log([self.bench.table.n_rows / 1000, len(self.existing) / 15]) / 2
         context = [n_classes > 0, n_classes > 2, *shape, *errors, own[:, 0].max()]
         links = statistics.products(pool[0], pool[0])
-        return outcomes, basis, pool, own, links, np.array(context, np.float32)
+        return _Ground(outcomes, basis, pool, own, links, np.array(context, np.float32))
 
 
 def _tame(residual: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ def linear_weights(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[np.nda
 
     means, counts = np.zeros((n_classes, size)), np.zeros(n_classes)
     for i in range(n_rows):
-        label = np.uint64(y[i])
+        label = int(y[i])
         counts[label] += 1
         for j in range(size):
             means[label, j] += design[j, i]

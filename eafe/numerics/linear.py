@@ -1,5 +1,7 @@
 """Ridge and logistic regression for small, standardised designs of shape (columns, rows)."""
 
+from typing import Any
+
 import numpy as np
 
 from eafe.numerics import LARGEST
@@ -7,7 +9,7 @@ from eafe.numerics.jit import inner, kernel
 
 
 @inner
-def dot(left: np.ndarray, right: np.ndarray) -> np.float32:
+def dot(left: np.ndarray, right: np.ndarray) -> Any:
     total = np.float32(0)
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -35,6 +37,7 @@ def moments(values: np.ndarray) -> tuple[float, float]:
     for i in range(len(values)):
         squares += (values[i] - mean) ** 2 if abs(values[i]) <= LARGEST else 0.0
     deviation = np.sqrt(squares / max(count, 1.0))
+    mean = mean if abs(mean) > 1e-12 * deviation else 0.0  # Less than that is rounding error.
     return mean, deviation if deviation > 1e-14 * abs(mean) + 1e-150 else 1.0
 
 

@@ -10,7 +10,7 @@ _SAMPLE = 1 << 15
 
 def bin_column(values: np.ndarray) -> np.ndarray:
     """Each value's bin as uint8: 0 for missing, then 1 to 63 in rising order."""
-    values = np.require(values, np.float64, "CWA")
+    values = np.require(values, np.float64, ["C", "W", "A"])
     return _assign(values, np.sort(values[:: 1 + len(values) // _SAMPLE]))
 
 

@@ -41,7 +41,7 @@ class Evaluator:
         self.y = target.values if isinstance(model, Estimator) else unit_target(target)[0]
         self.n_fits = 0
         """Cross-validations actually run, which leaves out those answered from memory."""
-        self._columns: Cache[Any, np.ndarray] = Cache(32 * _MEGABYTE)
+        self._columns: Cache[Any, list[np.ndarray]] = Cache(32 * _MEGABYTE)
         self._errors: Cache[tuple[Any, ...], float] = Cache(32 * _MEGABYTE)
         self._predictions: Cache[tuple[Any, ...], np.ndarray] = Cache(4 * _MEGABYTE)
 

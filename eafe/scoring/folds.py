@@ -83,6 +83,11 @@ def make_folds(table: Table, n_folds: int, seed: int = 0) -> Folds:
             train &= ~np.isin(table.groups, table.groups[test])
         if train.any():
             splits.append((train, test))
+    if not splits and timed and table.groups is not None and parts.max():
+        raise InputError(
+            "Every group with later rows also has earlier ones, so no split keeps both groups and "
+            "times apart. Give the groups or the time column, not both."
+        )
     if not splits:
         raise InputError("The rows cannot be split: there are too few groups or distinct times.")
     return Folds.of(splits, table.n_rows)

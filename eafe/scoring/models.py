@@ -177,7 +177,7 @@ def get_model(model: Any, n_trees: int | None = None) -> Model:
     }
     if isinstance(model, str) and model in named:
         return named[model]
-    if hasattr(model, "fit") and hasattr(model, "predict"):
+    if hasattr(model, "fit") and hasattr(model, "predict") and not isinstance(model, type):
         return Estimator(model)
     choices = ", ".join(named)
     raise InputError(f"Unknown model {model!r}. Give {choices} or a scikit-learn estimator.")

@@ -54,11 +54,14 @@ def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace
     bands = np.zeros((-(-len(tops) // BAND), n_rows, BAND), np.uint8)
     for band, first in zip(bands, range(0, n_columns, BAND)):
         band[:, : n_columns - first] = bins[columns[first : first + BAND]].T
+    rows, queries, spare = np.empty((3, n_rows + 1), np.uint32)
     return Workspace(
         y.astype(np.float32),
         np.empty(n_rows, np.float32),
         np.empty(n_rows, np.uint8),
-        *np.empty((3, n_rows + 1), np.uint32),
+        rows,
+        queries,
+        spare,
         np.empty(5 * (n_rows + 2), np.uint32),
         columns.astype(np.uint32),
         np.empty(n_columns, np.uint32),

@@ -1,6 +1,8 @@
 """What a search's features are worth on rows that it never saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +11,15 @@ from eafe.data import Table
 from eafe.envs import Rules
 from eafe.envs.board import narrow
 from eafe.features import Expression, Recipe, Workbench
-from eafe.scoring import Evaluator, Folds, Metric, Model, deal, get_metric, get_model
+from eafe.scoring import Evaluator, Folds, Model, deal, get_model
 
 _TREES = 48
 _MOST_COLUMNS = 200
 _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
-_CLEARLY = 1.3  # Standard errors by which the overall gain must exceed zero.
-_TOLERATED_LOSS = 0.005  # Of the tree models' error, for the linear model's sake.
+_CLEARLY = 1.0  # Standard errors by which the overall gain must exceed zero.
+# Where only the other models gain, the most that a tree model may lose. A forest does better on
+# the searches' union than on each search's features, and boosting often does not.
+_TOLERATED_LOSS = {"forest": 0.015, "boosting": 0.0}
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,10 @@ class Gain:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """Each model's gain, their weighted mean, and whether that is clearly above zero."""
+    """Each model's gain, their weighted mean, and whether that is clearly above zero.
+
+    `hurt` names the models that lose too much for the features to be kept.
+    """
 
     gains: tuple[Gain, ...]
     gain: float
@@ -44,6 +51,17 @@ class Confirmation:
     high: float
     helps: bool
     n_rows: int
+    hurt: tuple[str, ...] = ()
+
+
+class Predictions(NamedTuple):
+    """One blind fold's predictions. The last three are shaped (rows, models, outputs)."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    guess: np.ndarray  # the training rows' mean
+    before: np.ndarray
+    after: np.ndarray
 
 
 def judges(rules: Rules) -> dict[str, tuple[Model, float]]:
@@ -56,77 +74,69 @@ def judges(rules: Rules) -> dict[str, tuple[Model, float]]:
     return {name: (get_model(name, _TREES), weight) for name, weight in weights.items()}
 
 
-def metric_for(table: Table, rules: Rules) -> Metric:
-    return get_metric(rules.metric, table.target.task, rules.classes_metric)
-
-
 class BlindFold:
-    """Predicts one fold's rows from the others, with and without a proposal's features."""
+    """Predicts one fold's rows from the others: at once with the given columns alone."""
 
     def __init__(self, table: Table, train: np.ndarray, test: np.ndarray, rules: Rules) -> None:
-        self._table, self._known, self._test = table, table.take(train), test
-        self._bench, self._made = Workbench(table), {}  # type: ignore[var-annotated]
+        self._table, self._train, self._test = table, train, test
+        self._known, self._bench = table.take(train), Workbench(table)
         self._columns = Workbench(narrow(self._known, _MOST_COLUMNS)).columns
-        fold, metric = Folds.of([(train, test)], table.n_rows), metric_for(table, rules)
+        self._made: dict[Expression, np.ndarray] = {}
+        fold, metric = Folds.of([(train, test)], table.n_rows), rules.metric_for(table)
         self._evaluators = [
             Evaluator(self._source, table.target, fold, model, metric)
             for model, _ in judges(rules).values()
         ]
-        y, n_classes = self._evaluators[0].y, table.target.n_classes
-        outputs = y[train, None] == np.arange(n_classes) if n_classes else y[train, None]
-        self.truth, self.guess = y[test], np.tile(outputs.mean(axis=0), (len(test), 1))
+        self._before = self._predict(self._columns)
 
-    def predict(self, proposal: Proposal) -> np.ndarray:
-        """Predictions shaped (models, test rows, outputs). Features are fitted on the others."""
+    def predictions(self, proposal: Proposal) -> Predictions:
+        """With and without the proposal, whose features are fitted on the training rows."""
         self._made = Recipe.fit(self._known, proposal.features).values(self._table)
-        columns = [each for each in self._columns if each.name not in proposal.dropped]
-        columns += proposal.features
-        return np.array([each.predict(columns)[self._test] for each in self._evaluators])
+        kept = [each for each in self._columns if each.name not in proposal.dropped]
+        after = self._predict([*kept, *proposal.features])
+        y, n_classes = self._evaluators[0].y, self._table.target.n_classes
+        known = y[self._train, None]
+        mean = (known == np.arange(n_classes) if n_classes else known).mean(axis=0)
+        guess = np.tile(mean, (len(self._test), 1, 1))
+        return Predictions(self._test, y[self._test], guess, self._before, after)
+
+    def _predict(self, columns: Sequence[Expression]) -> np.ndarray:
+        return np.stack([each.predict(columns)[self._test] for each in self._evaluators], axis=1)
 
     def _source(self, feature: Expression) -> tuple[np.ndarray, bool]:
         return (self._made[feature], False) if feature.order else self._bench.source(feature)
 
 
-def confirm(
-    blind: Table,
-    truth: np.ndarray,
-    guess: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    rules: Rules,
-) -> Confirmation:
-    """Judge the blind folds' pooled predictions. `blind` holds their rows, in the same order.
+def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirmation:
+    """Judge the blind folds' pooled predictions.
 
-    `guess` is the training rows' mean. Only gains beyond it count: on pure noise, any new column
-    makes a forest overfit a little less. The standard error is a block jackknife's, so it suits
-    any metric, and groups and time.
+    Only gains beyond a constant guess count: on pure noise, any new column makes a forest overfit
+    a little less. The standard error is a block jackknife's, so it suits any metric, and groups
+    and time.
     """
-    metric, panel = metric_for(blind, rules), judges(rules)
-    block = deal(blind, _BLOCKS)
-    subsets = [slice(None), *(np.flatnonzero(block != k) for k in range(block.max() + 1))]
-    subsets = [rows for rows in subsets if len(truth[rows])]
+    metric, panel = rules.metric_for(table), judges(rules)
+    rows, truth, *sides = map(np.concatenate, zip(*folds))
+    predictions = np.ascontiguousarray(np.hstack(sides).swapaxes(0, 1))
+    block = deal(table.take(rows), _BLOCKS)
+    subsets = [np.flatnonzero(block != k) for k in range(-1, block.max() + 1)]  # First, all rows.
     errors = np.array(
         [
-            [[metric.error(truth[rows], each[rows]) for each in side] for side in (before, after)]
-            for rows in subsets
+            [metric.error(truth[kept], each.take(kept, axis=0)) for each in predictions]
+            for kept in subsets
+            if len(kept)
         ]
     )
-    ceiling = np.array([metric.error(truth[rows], guess[rows]) for rows in subsets])
-    capped = np.minimum(errors, ceiling[:, None, None])
-    shares = (capped[:, 0] - capped[:, 1]) / np.maximum(capped[:, 0], 1e-3)
-    weights = np.array([weight for _, weight in panel.values()])
-    shares = np.column_stack([shares, shares @ weights])
-    gain = shares[0]
-    error = (
-        shares[1:].std(axis=0) * np.sqrt(len(shares) - 2) if len(shares) > 2 else np.ones(len(gain))
-    )
-    intervals = np.column_stack(
-        [gain, gain - 1.96 * error, np.minimum(gain + 1.96 * error, 1)]
+    before, after = np.hsplit(np.minimum(errors[:, 1:], errors[:, :1]), 2)
+    shares = (before - after) / np.maximum(before, 1e-3)
+    shares = np.column_stack([shares, shares @ [weight for _, weight in panel.values()]])
+    gain, n_blocks = shares[0], len(shares) - 1
+    spread = shares[1:].std(axis=0) * np.sqrt(n_blocks - 1) if n_blocks > 1 else np.ones(len(gain))
+    *each_model, (overall, low, high) = np.column_stack(
+        [gain, gain - 1.96 * spread, np.minimum(gain + 1.96 * spread, 1)]
     ).tolist()
 
-    helps = gain[-1] > _CLEARLY * error[-1]
-    if len(panel) > 1:
-        helps &= gain[:2].mean() > -_TOLERATED_LOSS
-    scores = ([metric.report(float(each)) for each in pair] for pair in errors[0].T)
-    gains = tuple(Gain(name, *pair, *each) for name, pair, each in zip(panel, scores, intervals))
-    return Confirmation(gains, *intervals[-1], bool(helps), len(truth))  # type: ignore[call-arg]
+    scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
+    gains = tuple(Gain(name, *(a + b)) for name, a, b in zip(panel, scores, each_model))
+    hurt = tuple(x.model for x in gains if x.gain < -_TOLERATED_LOSS.get(x.model, np.inf))
+    helps = bool(overall > _CLEARLY * spread[-1]) and not hurt
+    return Confirmation(gains, overall, low, high, helps, len(truth), hurt)

@@ -70,9 +70,12 @@ class Result:
             )
         if held.low == held.high == 0:
             return "No new features: the search found none that help, so the columns are unchanged."
+        reason = (
+            f"but {' and '.join(held.hurt)} did worse" if held.hurt else "not clearly above zero"
+        )
         return (
             f"No new features: on {held.n_rows:,} held-out rows the gain was {held.gain:.1%} "
-            f"({interval}), not a clear one for every kind of model, so the columns are unchanged."
+            f"({interval}), {reason}, so the columns are unchanged."
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,41 +1,79 @@
 """From several searches' proposals to one compact, ranked set."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import numpy as np
 
 from eafe.agents.base import Proposal
 from eafe.data import Table
-from eafe.envs.board import narrow
-from eafe.features import Expression, Workbench
-from eafe.scoring import Evaluator, Forest, get_metric, make_folds
+from eafe.envs import Rules
+from eafe.envs.board import MOST_BOOSTED_CLASSES, narrow
+from eafe.features import Expression, FoldedWorkbench, Workbench
+from eafe.numerics.threads import thread_map
+from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sample
 
-_DUPLICATE = 0.99  # Correlation above which a feature repeats a better one.
+ROWS = 3000
+"""Merging and ranking look at about this many rows."""
+_DUPLICATE = 0.995  # Correlation above which a feature repeats a better one.
 
 
-def merge(table: Table, proposals: Sequence[Proposal], most: int) -> Proposal:
+def merge(
+    table: Table,
+    proposals: Sequence[Proposal],
+    rules: Rules,
+    most: int,
+    n_threads: int,
+    deadline: float,
+) -> Proposal:
     """The union, less near-duplicates. A column is dropped only if every search dropped it."""
     turns = zip_longest(*(each.features for each in proposals))
-    bench, kept = Workbench(table), {}  # type: ignore[var-annotated]
-    for feature in dict.fromkeys(each for turn in turns for each in turn if each is not None):
-        if len(kept) < most and bench.varies(feature):
-            centred = bench.values(feature) - bench.values(feature).mean()
-            centred /= np.abs(centred).max()
-            centred /= np.sqrt((centred**2).sum())
-            if all(abs((centred * other).sum()) < _DUPLICATE for other in kept.values()):
-                kept[feature] = centred
+    union = dict.fromkeys(each for turn in turns for each in turn if each is not None)
+    table = sample(table, ROWS)
+    features = _distinct(Workbench(table), union)[:most]
+    if rules.model is None and table.target.n_classes <= MOST_BOOSTED_CLASSES:
+        features = _harmless_to_boosting(table, features, rules, n_threads, deadline) or features
     dropped = (x for x in proposals[0].dropped if all(x in each.dropped for each in proposals))
-    return Proposal(tuple(kept), tuple(dropped))
+    return Proposal(tuple(features), tuple(dropped))
+
+
+def _distinct(bench: Workbench, features: Iterable[Expression]) -> list[Expression]:
+    kept: dict[Expression, np.ndarray] = {}
+    for feature in filter(bench.varies, features):
+        centred = bench.values(feature) - bench.values(feature).mean()
+        centred /= np.abs(centred).max()
+        centred /= np.sqrt((centred**2).sum())
+        if all(abs((centred * other).sum()) < _DUPLICATE for other in kept.values()):
+            kept[feature] = centred
+    return list(kept)
+
+
+def _harmless_to_boosting(
+    table: Table, features: list[Expression], rules: Rules, n_threads: int, deadline: float
+) -> list[Expression]:
+    """Those that, added alone, do not make boosting worse. Each search saw only some of the rows.
+
+    Boosting is the model most easily hurt, by a feature that fits its training rows by chance.
+    """
+    columns, folds = Workbench(narrow(table, rules.max_columns)).columns, make_folds(table, 3)
+    source = FoldedWorkbench(Workbench(table), (train for train, _ in folds)).source
+    judge = Evaluator(source, table.target, folds, Boosting(20, 0.25), rules.metric_for(table))
+    limit = judge.error(columns) if time.time() < deadline else np.inf
+
+    def is_harmless(feature: Expression) -> bool:
+        return time.time() >= deadline or judge.error([*columns, feature]) <= limit
+
+    return [x for x, kept in zip(features, thread_map(is_harmless, features, n_threads)) if kept]
 
 
 def contributions(table: Table, features: Sequence[Expression]) -> dict[str, float]:
     """Each feature's and column's share of a forest's importance, largest first."""
     bench = Workbench(table)
     columns = [*Workbench(narrow(table, 200)).columns, *features]
-    # Two folds of small trees are enough for an order, and cost a fraction of one search.
+    # Two folds of few trees are enough for an order, and cost a fraction of one search.
     forest = Forest(24 if table.target.n_classes else 6)
     metric = get_metric(None, table.target.task)
     ranker = Evaluator(bench.source, table.target, make_folds(table, 2), forest, metric)
-    shares = ranker.importance(columns)
-    return {columns[j]: float(shares[j]) for j in np.argsort(-shares, kind="stable")}
+    shares = ranker.importance(columns).tolist()
+    return dict(sorted(zip(columns, shares), key=lambda each: -each[1]))

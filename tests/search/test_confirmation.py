@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from eafe import FeatureEngineer
 from eafe.agents.base import Proposal
 from eafe.features import parse
-from eafe.search import pipeline
+from eafe.search import crossfit
 
 BRIEF = {"rounds": 1}
 
@@ -91,7 +91,7 @@ def test_a_planted_formula_is_found_among_20_noise_columns(plant):
 @pytest.fixture
 def searched(monkeypatch):
     """The table that each search is given, and the blind rows that judge it."""
-    tables, run_search, blind_fold = [], pipeline.run_search, pipeline.BlindFold
+    tables, run_search, blind_fold = [], crossfit.run_search, crossfit.BlindFold
 
     def recording_fold(table, train, test, *rest):
         tables.append([table.take(test)])
@@ -101,20 +101,20 @@ def searched(monkeypatch):
         tables[-1].insert(0, table)
         return run_search(table, *rest)
 
-    monkeypatch.setattr(pipeline, "BlindFold", recording_fold)
-    monkeypatch.setattr(pipeline, "run_search", recording_search)
+    monkeypatch.setattr(crossfit, "BlindFold", recording_fold)
+    monkeypatch.setattr(crossfit, "run_search", recording_search)
     return tables
 
 
 def test_no_search_sees_the_groups_that_judge_it(customers, searched):
     FeatureEngineer(n_jobs=1, options=BRIEF).fit(*customers(200), groups=np.arange(200) % 37)
-    assert len(searched) == pipeline.N_SEARCHES
+    assert len(searched) == crossfit.N_SEARCHES
     assert not any(set(seen.groups) & set(blind.groups) for seen, blind in searched)
 
 
 def test_with_a_time_column_every_search_is_judged_on_later_rows(customers, searched):
     engineer = FeatureEngineer(time_column="joined", n_jobs=1, options=BRIEF).fit(*customers(400))
-    assert len(searched) == pipeline.N_SEARCHES
+    assert len(searched) == crossfit.N_SEARCHES
     assert all(seen.times.max() < blind.times.min() for seen, blind in searched)
     assert engineer.result_.held_out.n_rows == sum(blind.n_rows for _, blind in searched) < 400
     assert engineer.recipe_.features
@@ -122,7 +122,7 @@ def test_with_a_time_column_every_search_is_judged_on_later_rows(customers, sear
 
 def test_the_reported_gain_is_what_new_rows_get(monkeypatch):
     """With the search fixed to one formula, the interval can be checked against the truth."""
-    monkeypatch.setattr(pipeline, "run_search", lambda *_: (Proposal((parse("a * b"),)), []))
+    monkeypatch.setattr(crossfit, "run_search", lambda *_: (Proposal((parse("a * b"),)), []))
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
     y = X["a"] * X["b"] + rng.normal(size=2000)

@@ -1,0 +1,88 @@
+"""Several searches, each blind to one fold. Their union is kept if the blind folds gain."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from eafe.agents.base import Proposal
+from eafe.data import Table
+from eafe.numerics.threads import thread_count, thread_map
+from eafe.scoring import make_folds, sample
+from eafe.search.confirmation import BlindFold, Confirmation, Predictions, confirm
+from eafe.search.runner import Curve, Monitor, rules_for, run_search
+from eafe.search.selection import merge
+from eafe.search.settings import Settings
+
+N_SEARCHES = 4
+_SEARCH_SHARE = 0.85  # Of the time left. The rest is for merging the proposals.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One search, and the predictions for the fold that it was blind to."""
+
+    proposal: Proposal
+    curve: Curve
+    predictions: Predictions
+
+
+def cross_fit(
+    table: Table, settings: Settings, deadline: float, monitor: Monitor
+) -> tuple[Proposal, Confirmation, list[Outcome]]:
+    """The features to keep, the evidence for them, and each search's part in it."""
+    table, rules = (
+        sample(table, _confirmation_rows(table, settings), settings.seed),
+        rules_for(settings),
+    )
+    n_folds = len(make_folds(table, N_SEARCHES, settings.seed).roles)
+    n_threads, now = thread_count(settings.n_jobs), time.time()
+    end = now + _SEARCH_SHARE * (deadline - now)
+    search = partial(_search_blind, table, settings, end, n_threads, monitor)
+    outcomes = thread_map(search, range(n_folds), n_threads)
+    held_out = confirm(table, [each.predictions for each in outcomes], rules)
+    if not held_out.helps:
+        return Proposal(), held_out, outcomes
+    proposals = [each.proposal for each in outcomes]
+    kept = merge(table, proposals, rules, settings.max_features, n_threads, deadline)
+    return kept, held_out, outcomes
+
+
+def _search_blind(
+    table: Table, settings: Settings, deadline: float, at_once: int, monitor: Monitor, number: int
+) -> Outcome:
+    start, folds = time.time(), list(make_folds(table, N_SEARCHES, settings.seed))
+    train, test = folds[number]
+    fold, seconds = BlindFold(table, train, test, rules_for(settings)), None
+    if deadline < math.inf:
+        # This search's turn, less the baseline's time and half as much again for the wider set.
+        turns_left = math.ceil(len(folds) / at_once) - number // at_once
+        seconds = (deadline - start) / turns_left - 2.5 * (time.time() - start)
+    rows = sample(table.take(train), _search_rows(table, settings), settings.seed + number)
+    if not _can_be_searched(rows):
+        return Outcome(Proposal(), [], fold.predictions(Proposal()))
+    proposal, curve = run_search(rows, settings, number, seconds, 1, monitor)
+    proposal = replace(proposal, features=proposal.features[: settings.max_features])
+    return Outcome(proposal, curve, fold.predictions(proposal))
+
+
+def _can_be_searched(table: Table) -> bool:
+    """Whether the rows can be split again, and the target still varies."""
+    keys = (each for each in (table.groups, table.times, table.target.values) if each is not None)
+    return all(each.min() < each.max() for each in keys)
+
+
+def _search_rows(table: Table, settings: Settings) -> int:
+    """Narrow tables can afford more rows, and need them for their categories."""
+    rows = int(np.clip(100_000 / len(table.columns), 2500, 10_000))
+    return min(rows, _confirmation_rows(table, settings))
+
+
+def _confirmation_rows(table: Table, settings: Settings) -> int:
+    """Boosting costs rows × columns × classes, which a short time budget must bound."""
+    outputs = table.target.n_classes if table.target.n_classes > 2 else 1
+    cells = min(1_500_000, 100_000 * (settings.time_budget or math.inf))
+    rows = cells / (min(len(table.columns), 200) + 10) / outputs
+    return int(np.clip(rows, 1000 if settings.time_budget else 4000, 40_000))
