@@ -10,11 +10,12 @@ from eafe.features import Type
 
 SUM, SELECT = "sum", "select"
 OBSERVED = (
-    *("constant", "standing", "transform_reward", "transform_novelty", "uses_on_path"),
+    *("constant", "standing", "transform_step", "transform_novelty", "uses_on_path"),
     *("gain", "parent_gain", "depth", "budget_used", "width", "selects"),
     *("has_numbers", "has_categories", "has_dates"),
+    *("transform_reward", "youth"),
 )
-"""The state features of an action, in order. Each lies within about ±1."""
+"""The state features of an action, in order. Each is of the order of 1."""
 
 
 class Node(NamedTuple):
@@ -82,9 +83,21 @@ class Graph:
         # Not the mean: one selection that drops a vital column would dwarf every other step.
         return max(float(np.median(np.abs(self.steps))), 0.002)
 
+    @property
+    def rewards(self) -> np.ndarray:
+        """For each node but the root, how far it raised the best gain.
+
+        It is on a log scale of ordinary steps, so that one windfall does not decide a policy.
+        """
+        return np.log1p(np.diff(np.maximum.accumulate(self.gains)) / self.unit)
+
+    @property
+    def _used(self) -> np.ndarray:
+        return self._facts[1:, 4].astype(np.intp)
+
     def record(self) -> tuple[np.ndarray, np.ndarray]:
         """For each transform, its mean step so far and how often it was used."""
-        used, size = self._facts[1:, 4].astype(np.intp), len(self.transforms)
+        used, size = self._used, len(self.transforms)
         counts = np.bincount(used, minlength=size)
         return np.bincount(used, self.steps[1:], size) / np.maximum(counts, 1), counts
 
@@ -103,11 +116,11 @@ class Graph:
     def observe(self, budget_used: float) -> np.ndarray:
         """The features in `OBSERVED`, shaped (nodes, transforms, features)."""
         gain, step, parent_step, depth, _, width, types = self._facts.T[:, :, None]
-        unit, (reward, counts), kinds = self.unit, self.record(), types.astype(np.intp)
+        unit, (mean_step, counts), kinds = self.unit, self.record(), types.astype(np.intp)
         parts = (
             1,
             np.exp((gain - gain.max()) / unit),
-            np.tanh(reward / unit),
+            np.tanh(mean_step / unit),
             1 / (1 + counts),
             np.minimum(self._uses, 2) / 2,
             np.tanh(step / unit / 2),
@@ -117,6 +130,8 @@ class Graph:
             np.tanh(np.log(width / width[0])),
             np.array(self.transforms) == SELECT,
             *(kinds & int(kind) > 0 for kind in (Type.NUMBER, Type.KEY, Type.DATE)),
+            np.bincount(self._used, self.rewards, len(counts)) / (1 + counts),
+            5 / (4 + len(self.nodes)),
         )
         found = np.empty((len(parts), *self.untried.shape), np.float32)
         for place, part in zip(found, parts):

@@ -74,7 +74,7 @@ class Policy:
 
 
 def _control(urgency: Callable[[Graph], np.ndarray]) -> Ranking:
-    """The most urgent node first, the oldest of equals, and its transform of best mean reward."""
+    """The most urgent node first, the oldest of equals, and its transform of best mean step."""
 
     def rank(graph: Graph, budget_used: float) -> np.ndarray:
         place = np.argsort(-urgency(graph), kind="stable").argsort()

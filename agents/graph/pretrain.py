@@ -20,11 +20,11 @@ from eafe.scoring import sample
 
 BUDGETS = (25, 50, 75, 100)
 EPSILON = 0.15
-GAMMA = 0.9
+GAMMA = 0.5
 _PRESETS = {"paper": GRAPH_PAPER, "default": GraphSettings()}
 _MOST_ROWS = 600
 _TABLES_PER_FIT = 10
-_SWEEPS = 20
+_SWEEPS = 8
 _SHRINKAGE = 30.0  # How hard a transform's vector is pulled to the shared one.
 
 
@@ -80,13 +80,11 @@ def explore(table: Table, preset: str, policy: Policy, rng: np.random.Generator)
             taken.append(transform)
             rivals.append(seen[nodes, places] * has_node[:, None])
             observed.append(rivals[-1][transform])
-    # On a log scale of ordinary steps, so that one table's windfall does not decide the policy.
-    rewards = np.log1p(np.diff(np.maximum.accumulate(graph.gains)) / graph.unit)
     return Episode(
         graph.transforms,
         np.array(taken, np.intp),
         np.reshape(observed, (-1, len(OBSERVED))),
-        rewards,
+        graph.rewards,
         np.reshape(rivals, (-1, len(places), len(OBSERVED))),
     )
 
