@@ -28,7 +28,7 @@ def pretrain_policy(
     output: Path,
     *,
     seed: int = 0,
-    epochs: int = 4000,
+    epochs: int = 3000,
     say: Callable[[str], None] = print,
 ) -> None:
     """Run default searches on the folder's tables with one shared policy, and save it."""
@@ -36,8 +36,7 @@ def pretrain_policy(
         raise InputError(f"{output} exists already. Choose another output file.")
     tables = [sample(table, _ROWS) for table in load_collection(folder)[0] if table.columns]
     rng = np.random.default_rng(seed)
-    # A start should leave every operator within reach, so entropy weighs more than in a search.
-    settings = TrainerSettings(policy="none", entropy_weight=0.06)
+    settings = TrainerSettings(policy="none")
     rules = Rules(max_steps=settings.max_steps)
     actions = Actions(moves_for(default_operators()), rules.max_columns + rules.max_accepted)
     learner = Reinforce(Policy(actions, 1, rng), settings, rng)

@@ -40,8 +40,8 @@ class MethodSettings:
 class TrainerSettings(MethodSettings):
     """The defaults are the default preset's."""
 
-    rounds: int = option(4, "times that both stages are run", 1)
-    stage1_epochs: int = option(8, "epochs on the FPE's reward, per round", 0)
+    rounds: int = option(6, "times that both stages are run", 1)
+    stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
     stage2_epochs: int = option(1, "epochs on cross-validation, per round", 1)
     batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
     max_steps: int = option(3, "steps per episode", 1)
@@ -53,7 +53,7 @@ class TrainerSettings(MethodSettings):
     learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
-    entropy_weight: float = option(0.02, "weight of the entropy bonus", 0)
+    entropy_weight: float = option(0.1, "weight of the entropy bonus", 0)
     weight_penalty: float = option(1e-5, "weight of the squared parameters in the loss", 0)
     share_weights: bool = option(True, "all agents share one policy and one replay buffer")
     policy: str = option("default", "starting policy: default, none, or a file")

@@ -11,7 +11,7 @@ from eafe.envs.observations import Observer
 from eafe.envs.rewards import Reward
 from eafe.features import Expression, Type, default_operators, is_worth_trying, moves_for
 
-_ACCEPTANCE_TRIES = 5  # Per step. Each try after an acceptance costs an evaluation.
+_ACCEPTANCE_TRIES = 8  # Per step. Each try after an acceptance costs an evaluation.
 _NUMBER = int(Type.NUMBER)
 
 

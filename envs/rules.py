@@ -65,12 +65,12 @@ class Rules:
     fold_seed: int = 0
     paired: bool = True
     relative: bool = True
-    penalty: float = 0.5
-    thrift: float = 0.97
+    penalty: float = 0.35
+    thrift: float = 0.96
     loss_weight: float = 2.0
     least_gain: float = 0.002
     fpe: Any = "default"
-    quota: int | None = 5
+    quota: int | None = 12
 
     def __post_init__(self) -> None:
         least = {"max_steps": 1, "max_order": 1, "max_size": 1, "max_columns": 2, "n_folds": 2}
