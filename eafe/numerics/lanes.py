@@ -174,12 +174,12 @@ def empty_tally(typing: Any) -> Any:
 
 
 @intrinsic
-def add_from(typing: Any, tally: Any, first: Any, amount: Any) -> Any:
-    """The tally with the byte `amount` added to counter `first` and to every later one."""
+def add_from(typing: Any, tally: Any, level: Any, amount: Any) -> Any:
+    """The tally with the byte `amount` added to each counter c for which `level` <= 4c + 3."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, amount = (_repeat(builder, value, 64) for value in values[1:])
-        reached = builder.icmp_unsigned(">=", _BYTES(list(range(64))), first)
+        level, amount = (_repeat(builder, value, 64) for value in values[1:])
+        reached = builder.icmp_unsigned(">=", _BYTES(list(range(3, 256, 4))), level)
         return builder.add(values[0], builder.select(reached, amount, _BYTES(None)))
 
     return _tally(tally, types.uint8, types.uint8), code

@@ -5,11 +5,13 @@ import numpy as np
 from eafe.numerics.jit import kernel
 
 N_BINS = 64
+FINE = 4
+"""Each bin has this many levels, which a regression tree uses in its small nodes."""
 _SAMPLE = 1 << 15
 
 
 def bin_column(values: np.ndarray) -> np.ndarray:
-    """Each value's bin as uint8: 0 for missing, then 1 to 63 in rising order."""
+    """Each value's level as uint8, in rising order. Its bin is `level // FINE`: 0 if missing."""
     values = np.require(values, np.float64, ["C", "W", "A"])
     return _assign(values, np.sort(values[:: 1 + len(values) // _SAMPLE]))
 
@@ -45,12 +47,24 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
 
 @kernel
 def _assign(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    edges = _edges(ordered)
-    bins = np.empty(len(values), np.uint8)
+    coarse, edges, first = _edges(ordered), np.full(N_BINS * FINE, np.nan), 0
+    for b in range(1, N_BINS):  # Levels cut each bin into equal counts.
+        end = first
+        while end < len(ordered) and ordered[end] >= coarse[b]:
+            if b + 1 < N_BINS and ordered[end] >= coarse[b + 1]:
+                break
+            end += 1
+        edges[b * FINE] = coarse[b]
+        for level in range(1, FINE if end > first else 0):
+            edges[b * FINE + level] = ordered[first + (end - first) * level // FINE]
+        first = end
+    for level in range(FINE):
+        edges[level] = -np.inf
+    levels = np.empty(len(values), np.uint8)
     for i in range(len(values)):
         position = np.uint64(0)
-        for level in range(6):
-            step = np.uint64(N_BINS >> (level + 1))
+        for depth in range(8):
+            step = np.uint64(128 >> depth)
             position += step * np.uint64(values[i] >= edges[position + step])
-        bins[i] = position
-    return bins
+        levels[i] = position
+    return levels

@@ -19,7 +19,7 @@ from eafe.numerics.lanes import (
     middle_of_first_run,
     tally_sum,
 )
-from eafe.scoring.binning import N_BINS
+from eafe.scoring.binning import FINE, N_BINS
 from eafe.scoring.workspace import MOST_DRAWS, Workspace, draw, u64
 
 zeros, _ = lanes_of(N_BINS)
@@ -82,7 +82,7 @@ def _gains(space: Workspace, bins: np.ndarray, column: Any, start: int, present:
 def best_class_split(
     space: Workspace, bins: np.ndarray, start: int, end: int, present: int, n_tried: int, state: Any
 ) -> Any:
-    """The gain (below -0.5 if there is no split), the column, the last bin that goes left."""
+    """The gain (below -0.5 if there is no split), the column, the last level that goes left."""
     best, best_column, best_gains = np.float32(-1), u64(0), zeros()
     for j in range(len(bins)):
         # As in scikit-learn, a column that cannot split uses up a try, but one must split.
@@ -98,4 +98,4 @@ def best_class_split(
             best_column = column if gain > best else best_column
             best_gains = if_above(gain, best, gains, best_gains)
             best = max(gain, best)
-    return best, best_column, middle_of_first_run(best_gains, best)
+    return best, best_column, middle_of_first_run(best_gains, best) * FINE + FINE - 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from eafe.numerics.jit import inner
 from eafe.numerics.lanes import if_above, lane, lanes_of, largest, middle_of_first_run
-from eafe.scoring.binning import N_BINS
+from eafe.scoring.binning import FINE, N_BINS
 from eafe.scoring.workspace import BAND, Workspace, draw, u64
 
 zeros, load = lanes_of(BAND)
@@ -61,7 +61,8 @@ def _by_comparison(space: Workspace, band: int, start: int, end: int, node: Any)
             c = _bins(space, band, min(start + k + 2, end - 1))
             d = _bins(space, band, min(start + k + 3, end - 1))
         else:
-            a, b, c, d = zeros() + k, zeros() + (k + 1), zeros() + (k + 2), zeros() + (k + 3)
+            a = zeros() + (k * FINE + FINE - 1)
+            b, c, d = a + FINE, a + 2 * FINE, a + 3 * FINE
         wa = wb = wc = wd = sa = sb = sc = sd = zeros()
         for i in range(start, end):
             x, w, s = (
@@ -87,14 +88,14 @@ def _by_histogram(space: Workspace, band: int, start: int, end: int, node: Any) 
         row = space.rows[u64(i)]
         weight, deviation = space.weight[row], space.deviation[u64(i)]
         for j in range(width):
-            cell = u64(space.bands[u64(band), row, u64(j)]) * u64(2 * BAND) + u64(j)
+            cell = u64(space.bands[u64(band), row, u64(j)]) // u64(FINE) * u64(2 * BAND) + u64(j)
             table[cell] += weight
             table[cell + u64(BAND)] += deviation
     best, weights, deviations = (zeros() - 1, zeros()), zeros(), zeros()
     for top in range(np.int64(space.band_tops[u64(band)])):
         weights = weights + load(table, top * 2 * BAND)
         deviations = deviations + load(table, top * 2 * BAND + BAND)
-        best = _better(best, top, weights, deviations, node)
+        best = _better(best, top * FINE + FINE - 1, weights, deviations, node)
     return best
 
 
@@ -108,7 +109,7 @@ def best_number_split(
     min_leaf: int,
     state: Any,
 ) -> Any:
-    """The gain (below -0.5 if there is no split), the column, the last bin that goes left."""
+    """The gain (below -0.5 if there is no split), the column, the last level that goes left."""
     # As in LightGBM, a side's rows are counted by its share of the weight.
     least = (min_leaf - 1) * total / (end - start) + total * 2e-7 * (min_leaf > 1)
     node = np.float32(total), np.float32(least * (total - least))
@@ -123,16 +124,16 @@ def best_number_split(
         state, offset = draw(state, 256)
         gains = gains * load(space.jitter, offset)
         gain = largest(gains)
-        space.dead_until[u64(band)] = end * (gain < 0)
+        space.dead_until[u64(band)] = end * ((gain < 0) & (end - start <= _FEW_ROWS))
         if gain > best:
             j = middle_of_first_run(gains, gain)
             best, place, threshold = gain, band * BAND + j, lane(thresholds, j)
     # The split lies midway between the bins that this node's rows occupy.
-    column, low, high = u64(space.columns[u64(place)]), np.int64(threshold), N_BINS
+    column, low, high = u64(space.columns[u64(place)]), np.int64(threshold), N_BINS * FINE
     if end - start > 4 * N_BINS:
         high = low + 1
     else:
         for i in range(start, end):
             found = np.int64(bins[column, space.rows[u64(i)]])
-            high = min(high, found if found > low else N_BINS)
+            high = min(high, found if found > low else N_BINS * FINE)
     return best * np.float32(total) if best >= 0 else np.float32(-1), column, (low + high - 1) >> 1

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eafe.numerics.jit import inner
-from eafe.scoring.binning import N_BINS
+from eafe.scoring.binning import FINE, N_BINS
 
 BAND = 16
 """A regression tree examines this many columns at once."""
@@ -49,7 +49,7 @@ def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace
     """Scratch space for one thread."""
     n_columns, n_rows = bins.shape
     # Columns with few bins share a band, which then has few thresholds to try.
-    tops = np.zeros(0, np.uint8) if n_classes else bins.max(axis=1)
+    tops = np.zeros(0, np.uint8) if n_classes else bins.max(axis=1) // FINE
     columns = np.arange(n_columns) if n_classes else np.argsort(~tops, kind="stable")
     bands = np.zeros((-(-len(tops) // BAND), n_rows, BAND), np.uint8)
     for band, first in zip(bands, range(0, n_columns, BAND)):
