@@ -8,6 +8,7 @@ from eafe.agents.sequence.records import Records
 from eafe.agents.sequence.settings import SequenceSettings
 from eafe.agents.sets.kit import Columns, Kit
 from eafe.agents.sets.search import SetSearch
+from eafe.agents.sets.settings import GrfgSettings
 from eafe.data.columns import unknown_name
 
 NONE = "none"
@@ -20,14 +21,17 @@ class Collector:
     A method that scores whole sets gives every one of them. Any other gives its proposals.
     """
 
-    def __init__(self, name: str, job: Job) -> None:
+    def __init__(self, job: Job, settings: SequenceSettings) -> None:
+        name = settings.collector
         usable = [key for key, x in METHODS.items() if not isinstance(x.default, SequenceSettings)]
         if name not in usable:
             raise unknown_name("collector", name, [*usable, NONE])
-        method = METHODS[name].load()
+        method, own = METHODS[name].load(), METHODS[name].default
+        if isinstance(own, GrfgSettings):  # The others read this from the rules.
+            own = replace(own, max_steps=settings.max_steps)
         # Told that it is timed, a search of sets goes on for as long as it is asked to.
         by_sets = isinstance(method, type) and issubclass(method, SetSearch)
-        self._search = method(replace(job, timed=by_sets), METHODS[name].default)
+        self._search = method(replace(job, timed=by_sets), own)
         self.kit = self._search.kit if isinstance(self._search, SetSearch) else Kit(job)
 
     def collect(self, records: Records, time_used: float) -> tuple[list[Columns], Log]:

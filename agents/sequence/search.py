@@ -47,7 +47,7 @@ class GptFt(SetSearch):
     model: Model = Gpt()
 
     def __init__(self, job: Job, settings: SequenceSettings) -> None:
-        self._collector = None if settings.collector == NONE else Collector(settings.collector, job)
+        self._collector = None if settings.collector == NONE else Collector(job, settings)
         super().__init__(job, settings, self._collector.kit if self._collector else None)
         self.settings, self.space, self._place = settings, Space(self.kit, self.model), _Place()
         self.records: files.Records = {(): 0.0}
@@ -158,9 +158,9 @@ class GptFt(SetSearch):
             self._place = _Place(DECODING)
             return {}
 
-        # Ranks with unit variance, so that one very poor set does not flatten the others.
+        # Ranks, so that one very poor set does not flatten the others.
         sets, ranks = list(self.records), pd.Series(self.records.values()).rank().to_numpy()
-        scores = (ranks - ranks.mean()) / len(sets) * math.sqrt(12)
+        scores = (ranks - ranks.mean()) / len(sets)
         mix, totals = network.tensor([settings.alpha, 1 - settings.alpha]), []
         for batch in self.job.rng.integers(len(sets), size=(_BATCHES_PER_EPOCH, _BATCH)):
             losses = space.losses([space.shuffled(sets[i]) for i in batch], scores[batch])

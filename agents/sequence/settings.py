@@ -11,6 +11,7 @@ class SequenceSettings(SetSettings):
     """The defaults are GPT-FT's in the default preset."""
 
     collector: str = option("grfg", "the method whose sets become the records, or none")
+    max_steps: int = option(4, "steps per episode of a collector that has episodes", 1)
     n_records: int = option(96, "records to collect", 1)
     records: str | None = option(None, "a folder to save records in and to reuse them from")
     passes: int = option(10, "passes of training over the records", 0)
@@ -22,6 +23,6 @@ class SequenceSettings(SetSettings):
 
 
 GPT_FT_PAPER = SequenceSettings(
-    **as_in_the_paper((*GRFG_OPERATORS, "cube"), max_accepted=16), n_records=512
+    **as_in_the_paper((*GRFG_OPERATORS, "cube"), max_accepted=16), max_steps=10, n_records=512
 )
 MOAT_ALPHA = 0.95

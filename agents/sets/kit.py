@@ -108,11 +108,10 @@ class Kit:
 
     def gain(self, columns: Columns) -> float:
         """What the set gains over the given columns, counted as the rules count it."""
-        board, share, total = self.board, self.board.linear_share, 0.0
-        for evaluator, weight in ((board.evaluator, 1 - share), (board.linear, share)):
-            if weight:
-                before = evaluator.error(board.columns)
-                unit = before + 0.005 if self.rules.relative else 1
-                total += weight * (before - evaluator.error(columns)) / unit
+        board, total = self.board, 0.0
+        for evaluator, weight in board.judges.items():
+            before = evaluator.error(board.columns)
+            unit = before + 0.005 if self.rules.relative else 1
+            total += weight * (before - evaluator.error(columns)) / unit
         # A set is picked as a whole, so its features' luck adds up as noise does.
         return total - math.hypot(*board.optimism(features_of(columns)))

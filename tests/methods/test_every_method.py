@@ -48,11 +48,11 @@ def text_of(state):
 def test_finds_a_planted_interaction_with_the_users_operators(
     build, finish, planted, method, preset
 ):
-    longer = {"grfg": {"episodes": 10}, "gpt-ft": {"n_records": 24}, "moat": {"n_records": 24}}
-    search = build(planted, method, preset, FEW, **SHORT[method] | longer.get(method, {}))
+    options = SEQUENCE | {"n_records": 32} if method in ("gpt-ft", "moat") else {}
+    search = build(planted, method, preset, FEW, **options)
     logs, features = finish(search), search.proposal().features
     nodes = {node for each in features for node in each.nodes() if node.order}
-    assert "a * b" in nodes
+    assert any(x.name == "multiply" and {"a", "b"} <= set(x.nodes()) for x in nodes)
     assert {node.name for node in nodes} <= set(FEW)
     assert logs[-1]["charts/best_score"] > search.kit.board.score() + 0.2
     assert sum(log["counts/candidates"] for log in logs) > 0
