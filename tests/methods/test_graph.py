@@ -37,7 +37,9 @@ def test_the_state_counts_a_transforms_uses_on_the_path(graph):
 
 
 def test_the_graph_has_every_kind_of_node_and_a_path_to_the_best(build, finish, planted):
-    search = build(planted, "ttg", "paper", ("sin", "multiply"), nodes=30)
+    search = build(
+        planted, "ttg", "paper", ("sin", "multiply"), nodes=30, traversal="breadth-first"
+    )
     finish(search)
     proposal = search.proposal()
     nodes, path = (proposal.details["graph"][key] for key in ("nodes", "best_path"))
