@@ -60,7 +60,7 @@ class TrainerSettings(MethodSettings):
     buffer_size: int = option(6, "chains kept per agent, or per operator if shared", 1)
     replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
-    patience: int | None = option(None, "idle stage-2 epochs before starting on a fresh set", 1)
+    patience: int | None = option(None, "idle stage-2 epochs before the best set is revised", 1)
     stretch: bool = option(True, "a time budget may lengthen stage 1 as well as shorten it")
 
 

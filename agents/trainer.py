@@ -13,7 +13,7 @@ from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
 from eafe.agents.settings import TrainerSettings
 from eafe.envs import FeatureEnv, TwoStageReward
-from eafe.envs.chains import Batch
+from eafe.envs.chains import Batch, Keep
 from eafe.envs.rewards import Downstream
 from eafe.features import Expression, parse
 
@@ -53,7 +53,7 @@ class Trainer:
         self._episodes = settings.batch_size or max(1, round(_CHAINS / n_agents))
         self._n_chains = self._episodes * n_agents
         self._place = _Place(stage=1 if settings.stage1_epochs else 2)
-        self._best: list[Expression] = []
+        self._best: dict[Expression, int] = {}
 
     @property
     def progress(self) -> float:
@@ -66,10 +66,8 @@ class Trainer:
         place, before = self._place, Counter(self.board.counts)
         fits = self.board.evaluator.n_fits
         self.env.set_stage(place.stage)
-        start_over = place.idle == self.settings.patience
-        place.idle = 0 if start_over else place.idle
+        first = self.env.reset_batch(self._episodes, self._starts(), self._kept())
         place.idle += place.stage == 2
-        first = self.env.reset_batch(self._episodes, self._starts(), keep=not start_over)
         log = self.learner.learn(self._note(first), self._step)
         self.buffer.trim()
 
@@ -97,18 +95,27 @@ class Trainer:
         return {
             "place": asdict(self._place),
             "accepted": list(map(list, self.board.accepted.items())),
-            "best": list(self._best),
+            "best": list(map(list, self._best.items())),
             "learner": self.learner.state(),
             "buffer": self.buffer.state(),
             "tried": self.tried.state(),
         }
 
     def restore(self, state: State) -> None:
-        self._place, self._best = _Place(**state["place"]), list(map(parse, state["best"]))
+        self._place = _Place(**state["place"])
+        self._best = {parse(each): agent for each, agent in state["best"]}
         self.board.set_accepted((parse(each), agent) for each, agent in state["accepted"])
         self.learner.restore(state["learner"])
         self.buffer.restore(state["buffer"])
         self.tried.restore(state["tried"])
+
+    def _kept(self) -> Keep:
+        """The accepted features; or once they have stalled, the best set less one or two."""
+        if self._place.idle != self.settings.patience:
+            return True
+        self._place.idle, rng = 0, self.job.rng
+        out = rng.permutation(len(self._best))[: rng.integers(1, 3)]
+        return dict(each for i, each in enumerate(self._best.items()) if i not in out)
 
     def _starts(self) -> list[Expression | None]:
         settings, place = self.settings, self._place
@@ -130,9 +137,9 @@ class Trainer:
             place.best_estimate = float(np.fmax.reduce(batch.gains, initial=place.best_estimate))
         if batch.accepted:
             place.idle, error = 0, self.board.evaluator.error(self.board.pool)
-            # Only a trainer that starts over has several sets to choose from.
-            if error < place.best_error or self.settings.patience is None:
-                place.best_error, self._best = error, list(self.board.accepted)
+            # Only a trainer that goes back has several sets to choose from.
+            if error <= place.best_error or self.settings.patience is None:
+                place.best_error, self._best = error, dict(self.board.accepted)
             self.tried.clear()  # The residual has changed, and with it what each action is worth.
         if self.settings.novel:
             batch = batch._replace(legal=self.tried.restrict(batch.legal, self.env.chains.features))

@@ -14,6 +14,8 @@ from eafe.features import Expression, Type, default_operators, is_worth_trying, 
 _ACCEPTANCE_TRIES = 8  # Per step. Each try after an acceptance costs an evaluation.
 _NUMBER = int(Type.NUMBER)
 
+Keep = bool | dict[Expression, int]
+
 
 class Batch(NamedTuple):
     """The outcome of a reset or a step. Chain c is agent c % n_agents in episode c // n_agents."""
@@ -47,7 +49,7 @@ class Chains:
         self,
         n_episodes: int = 1,
         starts: Sequence[Expression | None] = (),
-        keep: bool = False,
+        keep: Keep = False,
         agents: Sequence[int] | None = None,
     ) -> Batch:
         """Begin new episodes.
@@ -56,13 +58,13 @@ class Chains:
         ----------
         starts : one feature or None per chain, optional
             A chain that is given a feature starts from it, scored, and not from its column.
-        keep : bool
-            Keep the accepted features of earlier episodes.
+        keep : bool or dict
+            Keep the accepted features of earlier episodes: all, or these, with their subgroups.
         agents : subgroup numbers, optional
             Who takes part in each episode. By default, all.
         """
-        if not keep:
-            self.board.set_accepted(())
+        if keep is not True:
+            self.board.set_accepted((keep or {}).items())
         everyone = range(len(self.board.columns))
         self.agents = np.tile(everyone if agents is None else agents, n_episodes)
         self.features = [self.board.columns[i] for i in self.agents.tolist()]
