@@ -71,11 +71,11 @@ PAPER = TrainerSettings(
     batch_size=32,
     max_steps=5,
     learning_rate=0.01,
-    entropy_weight=1e-5,
+    entropy_weight=1.0,
     share_weights=False,
     policy="none",
     buffer_size=32,
     novel=False,
-    patience=10,
+    patience=4,
     stretch=False,
 )

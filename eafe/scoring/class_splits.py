@@ -84,13 +84,19 @@ def best_class_split(
 ) -> Any:
     """The gain (below -0.5 if there is no split), the column, the last level that goes left."""
     best, best_column, best_gains = np.float32(-1), u64(0), zeros()
-    for j in range(len(bins)):
-        # As in scikit-learn, a column that cannot split uses up a try, but one must split.
-        if best > -0.5 and (j >= n_tried or end - start == 2):
-            break
-        state, offset = draw(state, len(bins) - j)
-        column = u64(space.columns[u64(j) + offset])
-        space.columns[u64(j) + offset], space.columns[u64(j)] = space.columns[u64(j)], column
+    # No two nodes have the same rows, so their bounds can mark the columns that were tried.
+    span, tried, mark = u64(1), 0, u64(start) << u64(32) | u64(end)
+    while span < len(bins):
+        span += span
+    # As in scikit-learn, a column that cannot split uses up a try, but one must split.
+    while tried < len(bins) and (best < -0.5 or (tried < n_tried and end - start > 2)):
+        # Drawing from a fixed span and passing over the misses means that one more column leaves
+        # the other draws as they were. Two sets of columns then differ by far less noise.
+        state, column = draw(state, 1 << 32)
+        column = (column >> u64(8)) & (span - u64(1))
+        if column >= len(bins) or space.columns[column] == mark:
+            continue
+        space.columns[column], tried = mark, tried + 1
         if start >= space.dead_until[column]:
             gains = _gains(space, bins, column, start, present)
             gain = largest(gains)

@@ -46,20 +46,25 @@ def grow(
     n_train: int,
     n_queries: int,
     growth: Growth,
-    state: Any,
+    tree: Any,
     predictions: np.ndarray,
     importance: np.ndarray,
 ) -> None:
-    """Grow a tree, add its leaves to the queries' `predictions` and its gains to `importance`."""
-    stack, height = space.stack, 0
+    """Grow a tree, add its leaves to the queries' `predictions` and its gains to `importance`.
+
+    `tree` seeds its random choices.
+    """
+    stack, height, path = space.stack, 0, u64(0)
     for j in range(len(bins)):
         space.dead_until[j] = 0
         if growth.n_classes:
-            space.columns[j] = j
+            space.columns[j] = 0
     start, end, first_query, last_query, depth = 0, n_train, 0, n_queries, 0
     while True:
         gain, column, threshold, present, value = np.float32(-1), u64(0), 0, 1, 1.0
-        state = draw(state * u64(0x9E3779B97F4A7C15), 1)[0]
+        # A node's draws depend on its path alone, not on how the nodes before it were split.
+        state, left_path = draw(tree ^ (path * u64(0x9E3779B97F4A7C15)), 1 << 32)
+        state, right_path = draw(state, 1 << 32)
         if growth.n_classes:
             present = find_classes(space, start, end)
             if present > 1:
@@ -80,9 +85,10 @@ def grow(
             cut = _partition(space.queries, space.spare, first_query, last_query, bins, split)
             # A side that no query reaches is never grown.
             stack[height], stack[height + 1], stack[height + 2] = middle, end, depth
-            stack[height + 3], stack[height + 4] = cut, last_query
+            stack[height + 3], stack[height + 4], stack[height + 5] = cut, last_query, right_path
             go_left = cut > first_query
-            height += 5 * (go_left & (cut < last_query))
+            path = left_path if go_left else right_path
+            height += 6 * (go_left & (cut < last_query))
             start, end = start if go_left else middle, middle if go_left else end
             last_query = cut if go_left else last_query
             continue
@@ -98,6 +104,7 @@ def grow(
                 predictions[space.queries[u64(i)], output] += value
         if height == 0:
             return
-        height -= 5
+        height -= 6
+        path = u64(stack[height + 5])
         start, end, depth = np.int64(stack[height]), np.int64(stack[height + 1]), stack[height + 2]
         first_query, last_query = np.int64(stack[height + 3]), np.int64(stack[height + 4])

@@ -35,7 +35,7 @@ class Workspace(NamedTuple):
     queries: np.ndarray  # the rows to predict
     spare: np.ndarray
     stack: np.ndarray
-    columns: np.ndarray  # in the order in which they are tried, or lie in `bands`
+    columns: np.ndarray  # their order in `bands`; for a classifier, the node that last tried each
     dead_until: np.ndarray  # by column or band: it cannot split nodes that start before this
     deviation: np.ndarray  # by position in `rows`: weight × (y − the node's mean)
     class_ends: np.ndarray  # by class present in the node
@@ -62,8 +62,8 @@ def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace
         rows,
         queries,
         spare,
-        np.empty(5 * (n_rows + 2), np.uint32),
-        columns.astype(np.uint32),
+        np.empty(6 * (n_rows + 2), np.uint32),
+        columns.astype(np.uint64),
         np.empty(n_columns, np.uint32),
         np.empty(n_rows, np.float32),
         np.empty(n_classes + 1, np.uint32),
