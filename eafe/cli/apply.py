@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 
 from eafe.cli.inputs import load_recipe
-from eafe.cli.outputs import Chunk, write_table
+from eafe.cli.outputs import PARQUET, Chunk, write_table
 from eafe.data import encode, read_chunks
+from eafe.data.files import _WORKBOOKS
+from eafe.data.layout import rows_equal_to
 from eafe.errors import InputError
 
 _COUNTED = ("unseen categories", "zero divisors", "out of range")
@@ -26,10 +28,16 @@ def apply(
             if clash := [name for name in loaded.names if name in cells.columns]:
                 raise InputError(f"{data.name} already has a column named {clash[0]!r}.")
             counts["rows"] += len(cells)
+            if (width := cells.shape[1]) > 1:  # In a lone column, a blank is a missing value.
+                blank = cells.index[rows_equal_to(cells, [""] * width)]
+                frame = frame.drop(blank, errors="ignore") if len(blank) else frame
             values = loaded.compute(encode(frame, loaded.inputs), counts)
             # Totals, notes and repeated headers are not in `frame`, and get no values.
             yield cells, pd.DataFrame(values.T, frame.index, copy=False).reindex(cells.index)
 
-    write_table(output, chunks(), loaded.names)
+    is_typed = data.suffix.lower() in (*_WORKBOOKS, *PARQUET)
+    marked = write_table(output, chunks(), loaded.names, keep_as_text=is_typed)
     print(f"Wrote {output} (rows: {counts['rows']:,}, new columns: {len(loaded.names)}).")
     print("Values met:", ", ".join(f"{counts[each]:,} {each}" for each in _COUNTED) + ".")
+    if marked:
+        print(f"Text cells marked with a leading ', so that they are no formulas: {marked:,}.")

@@ -20,8 +20,11 @@ from eafe.files import atomic
 Chunk = tuple[pd.DataFrame, pd.DataFrame]
 """The input's cells, and the new values of the same rows."""
 
+PARQUET = (".parquet", ".pq")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _TEXT = pa.large_string()
+_FORMULA = r"^\s*[=+\-@]"
+_NUMBER = r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?\s*$"
 
 
 def check_free(path: Path) -> Path:
@@ -33,11 +36,17 @@ def check_free(path: Path) -> Path:
     return path
 
 
-def write_table(path: Path, chunks: Iterator[Chunk], names: Sequence[str]) -> None:
-    """Write a new file in the format of its extension. It appears whole or not at all."""
+def write_table(
+    path: Path, chunks: Iterator[Chunk], names: Sequence[str], *, keep_as_text: bool
+) -> int:
+    """Write a new file in the format of its extension. It appears whole or not at all.
+
+    With `keep_as_text`, a text file gets an apostrophe before any text that a spreadsheet would
+    take for a formula. Returns how many cells got one.
+    """
     suffix = (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".zst") else path).suffix
     separator = _SEPARATORS.get(suffix.lower())
-    if not separator and path.suffix.lower() not in (".parquet", ".pq"):
+    if not separator and path.suffix.lower() not in PARQUET:
         raise InputError(
             f"Cannot write {path.name}: name a .csv, .tsv or .parquet file. The first two may end "
             "in .gz, .bz2 or .zst."
@@ -53,11 +62,13 @@ def write_table(path: Path, chunks: Iterator[Chunk], names: Sequence[str]) -> No
         columns = (
             [_as_arrow(each) for part in chunk for _, each in part.items()] for chunk in chunks
         )
+        marked = 0
         if separator:
-            _write_text(scratch, header, columns, separator)
+            marked = _write_text(scratch, header, columns, separator, keep_as_text)
         else:
             _write_parquet(scratch, header, columns)
         check_free(path)  # Another process may have taken the name meanwhile.
+    return marked
 
 
 def _as_arrow(cells: pd.Series) -> pa.Array:
@@ -85,32 +96,52 @@ def _write_parquet(path: Path, header: list[str], chunks: Iterator[list[pa.Array
 
 
 def _write_text(
-    path: Path, header: list[str], chunks: Iterable[list[pa.Array]], separator: str
-) -> None:
+    path: Path,
+    header: list[str],
+    chunks: Iterable[list[pa.Array]],
+    separator: str,
+    keep_as_text: bool,
+) -> int:
     """Arrow's own CSV writer quotes every text cell, and a text file's numbers are text here."""
     between, end, nothing = (pa.scalar(each, _TEXT) for each in (separator, "\n", ""))
+    marked = 0
+
+    # A semicolon is quoted too, since some spreadsheets split there and could find a formula.
+    def written(cells: pa.Array, also_quoted: str = ";" if keep_as_text else "") -> pa.Array:
+        nonlocal marked
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            return cells.cast(_TEXT)
+        texts = _as_text(cells)
+        if keep_as_text and not pa.types.is_duration(cells.type):
+            texts, count = _without_formulas(texts)
+            marked += count
+        return _quoted(texts, separator + also_quoted)
+
     with pa.output_stream(path) as file:
-        # No formula starts with a sign that a spreadsheet would act on. Quotes keep it so where a
-        # spreadsheet splits at semicolons.
-        titles = _quoted(pa.array(header, _TEXT), separator + ";").to_pylist()
+        titles = written(pa.array(header, _TEXT), ";").to_pylist()
         file.write((separator.join(titles) + "\n").encode())
         for columns in chunks:
-            texts = [_as_text(each, separator) for each in columns]
+            texts = [written(each) for each in columns]
             rows = pc.binary_join_element_wise(*texts, between, null_handling="replace")
             if len(rows):
                 lines = pc.binary_join_element_wise(rows, nothing, end)
                 file.write(_bytes(lines))
+    return marked
 
 
-def _as_text(cells: pa.Array, separator: str) -> pa.Array:
-    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-        return cells.cast(_TEXT)
+def _as_text(cells: pa.Array) -> pa.Array:
     if not pa.types.is_duration(cells.type):  # Arrow would leave out the unit.
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            return _quoted(cells.cast(_TEXT), separator)
-    return _quoted(
-        pa.array([x if x is None else str(x) for x in cells.to_pylist()], _TEXT), separator
-    )
+            return cells.cast(_TEXT)
+    return pa.array([x if x is None else str(x) for x in cells.to_pylist()], _TEXT)
+
+
+def _without_formulas(texts: pa.Array) -> tuple[pa.Array, int]:
+    live = pc.match_substring_regex(texts, _FORMULA)
+    if not live.true_count:
+        return texts, 0
+    live = pc.and_not(live, pc.match_substring_regex(texts, _NUMBER))
+    return pc.if_else(live, pc.utf8_replace_slice(texts, 0, 0, "'"), texts), live.true_count
 
 
 def _quoted(texts: pa.Array, separators: str) -> pa.Array:

@@ -187,3 +187,39 @@ def test_it_loads_nothing_of_the_search(spawn, recipe, data):
     assert len(rows("out.csv")) == 241
     assert "pandas" in imported
     assert not imported & {"torch", "sklearn", "numba", "scipy"}
+
+
+@pytest.mark.parametrize("name", ["new.xlsx", "new.parquet", "new.csv"])
+def test_text_does_not_become_a_spreadsheet_formula(eafe, recipe, customers, name):
+    live = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", '=F("a,b")']
+    harmless = ["-1.5", "+3", "-1e-3", "-1,5", "a=b", "a;=1"]
+    X = customers(12)[0].assign(**{"=note": live + harmless, "debt": -2.5})
+    if name.endswith("xlsx"):
+        with pd.ExcelWriter(name, engine="openpyxl") as book:
+            X.to_excel(book, index=False)
+            for cell in book.book.active["H"]:
+                cell.data_type = "s"
+    else:
+        X.to_csv(name, index=False) if name.endswith("csv") else X.to_parquet(name)
+    shown = eafe(*APPLY, name, "--output", "out.csv").out
+    mark = "" if name.endswith("csv") else "'"
+    assert [row[7] for row in rows("out.csv")] == [mark + x for x in ["=note", *live]] + harmless
+    assert {row[8] for row in rows("out.csv")[1:]} == {"-2.5"}
+    assert ("no formulas: 7." in shown) == ('"a;=1"' in Path("out.csv").read_text()) == bool(mark)
+    assert "formulas" not in eafe(*APPLY, name, "--output", "out.parquet").out
+    assert pd.read_parquet("out.parquet")["=note"].tolist() == live + harmless
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_a_wholly_blank_row_gets_no_values_in_a_batch_or_alone(eafe, recipe, customers, write):
+    X = customers(5)[0].reindex([-1, 0, 1, -2, -3, 2, -4]).reset_index(drop=True)
+    X["id"] = [None, "a", "b", None, "c", "d", None]  # Row 4 is a record with every input missing.
+
+    def new_cells(frame, name):
+        getattr(frame, write)(source := f"{name}.{write[3:]}", index=False)
+        eafe(*APPLY, source, "--output", f"out_{name}.csv")
+        return [row[8:] for row in rows(f"out_{name}.csv")[1:]]
+
+    batch = new_cells(X, "batch")
+    assert [i for i, row in enumerate(batch) if not any(row)] == [0, 3, 6]
+    assert [new_cells(X[i : i + 1], i)[0] for i in range(len(X))] == batch
