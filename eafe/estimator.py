@@ -1,5 +1,6 @@
 """The scikit-learn transformer."""
 
+import copy
 import html
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -55,6 +56,11 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         Changes to the method's settings, such as ``{"rounds": 6}``.
     device : str
         Where torch models run.
+    repeats : int
+        How many times to run the four searches, with other folds and seeds. All are merged.
+    executor : dask.distributed.Client, str or concurrent.futures.Executor, optional
+        Runs the searches, in place of threads. Text is a Dask scheduler's address. The result does
+        not depend on it. Clones share it, and a pickle keeps only an address.
 
     Attributes
     ----------
@@ -84,6 +90,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         operators: Sequence[str] | None = None,
         options: Mapping[str, Any] | None = None,
         device: str = "cpu",
+        repeats: int = 1,
+        executor: Any = None,
     ) -> None:
         self.task = task
         self.method = method
@@ -100,6 +108,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         self.operators = operators
         self.options = options
         self.device = device
+        self.repeats = repeats
+        self.executor = executor
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "FeatureEngineer":
         """Search for features. Rows with the same `groups` label stay together in every split."""
@@ -147,6 +157,14 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
             renaming = dict(zip(self._given, map(str, names)))
             new = [str(_renamed(each, renaming)) for each in self.recipe_.features]
         return np.array([*kept, *new], dtype=object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        address = self.executor if isinstance(self.executor, str) else None
+        return super().__getstate__() | {"executor": address}
+
+    def __sklearn_clone__(self) -> "FeatureEngineer":
+        # A live executor cannot be copied, and `copy` leaves it out.
+        return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(executor=self.executor)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -207,6 +225,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
             dict(self.options or {}),
             self.n_jobs,
             self.device,
+            self.repeats,
+            self.executor,
         )
 
 

@@ -16,7 +16,7 @@ from eafe.errors import InputError
 from eafe.fpe import labelling
 from eafe.fpe.minhash import HASHES, WeightedMinHash
 from eafe.fpe.model import USEFUL_GAIN, Layers, ProfileFPE, SignatureFPE, logits, save_fpe
-from eafe.numerics.threads import thread_map
+from eafe.workers import open_workers
 
 SIZES = (16, 32, 48, 64)
 _VALIDATION_FOLDS = 4
@@ -30,26 +30,34 @@ def pretrain(
     hashes: Sequence[str] = HASHES,
     sizes: Sequence[int] = SIZES,
     n_threads: int = 1,
+    executor: Any = None,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Write `paper.json` and `default.json` to `output`, and say how well each does."""
+    """Write `paper.json` and `default.json` to `output`, and say how well each does.
+
+    The tables are labelled on `executor`, as in `FeatureEngineer`, or else on threads.
+    """
     paths = output / "paper.json", output / "default.json"
     if taken := [path for path in paths if path.exists()]:
         raise InputError(f"{taken[0]} exists already. Choose another output folder.")
     tables, families = load_collection(folder)
     if len(set(families)) < _VALIDATION_FOLDS:
         raise InputError(f"Pre-training needs tables of at least {_VALIDATION_FOLDS} families.")
-    output.mkdir(parents=True, exist_ok=True)
     family = np.unique(families, return_inverse=True)[1]
 
-    say(f"Labelling the columns of {len(tables)} tables")
-    gains = thread_map(labelling.column_gains, tables, n_threads)
-    paper = train_signature_fpe(tables, gains, family, threshold, hashes, sizes)
-    save_fpe(paper, paths[0])
-    say(f"{paths[0]}: {paper.hash}, {len(paper.layers[0][0])} rows, {_summary(paper.validation)}")
+    with open_workers(executor, n_threads) as workers:
+        output.mkdir(parents=True, exist_ok=True)
+        shared = [workers.share(each) for each in tables]
+        say(f"Labelling the columns of {len(tables)} tables")
+        gains = workers.map(labelling.column_gains, shared)
+        paper = train_signature_fpe(tables, gains, family, threshold, hashes, sizes)
+        save_fpe(paper, paths[0])
+        n_rows = len(paper.layers[0][0])
+        say(f"{paths[0]}: {paper.hash}, {n_rows} rows, {_summary(paper.validation)}")
 
-    say("Labelling generated features")
-    default = train_profile_fpe(thread_map(labelling.feature_gains, tables, n_threads), family)
+        say("Labelling generated features")
+        examples = workers.map(labelling.feature_gains, shared)
+    default = train_profile_fpe(examples, family)
     save_fpe(default, paths[1])
     say(f"{paths[1]}: {_summary(default.validation)}")
 

@@ -89,7 +89,9 @@ def _train(parser: Any) -> None:
     add("--model", choices=("forest", "boosting", "linear"), help="default: serve all three")
     add("--metric", metavar="NAME", help="such as auc, f1_macro or r2; default: brier or 1-rae")
     add("--operators", metavar="NAME,NAME", help="search with these in place of the preset's")
+    add("--repeats", type=int, metavar="N", help="merge N times as many searches; default: 1")
     add("--jobs", type=int, metavar="N", help="threads; default: -1, for every core")
+    _cluster(add)
     add("--device", metavar="NAME", help="where torch models run; default: cpu")
     _modules(add)
 
@@ -150,6 +152,7 @@ def _fpe(parser: Any) -> None:
     add = parser.add_argument
     add("--output", type=Path, metavar="DIR", help="default: runs/fpe")
     add("--threshold", type=float, metavar="GAIN", help="from which a column counts as useful")
+    _cluster(add)
     hashes = ("ccws", "icws", "pcws", "licws")
     add("--hash", dest="hashes", choices=hashes, **_many("NAME", "a hash to try: %(choices)s"))
     add("--size", dest="sizes", type=_at_least(1), **_many("N", "a signature size to try"))
@@ -181,6 +184,10 @@ def _collection(parser: Any) -> None:
 def _recipe(parser: Any) -> None:
     parser.add_argument("recipe", type=Path, metavar="RECIPE", help="a run's recipe.json")
     _modules(parser.add_argument)
+
+
+def _cluster(add: Any) -> None:
+    add("--cluster", dest="executor", metavar="ADDRESS", help="a Dask scheduler to do the work")
 
 
 def _modules(add: Any) -> None:

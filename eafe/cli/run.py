@@ -30,10 +30,11 @@ def run(
     command: str,
     should_stop: Callable[[], bool],
     started: float,
+    executor: str | None,
 ) -> bool:
     """Fill the folder, and return whether the run was stopped early."""
     import_operators(arguments.get("modules", ()))
-    settings = _settings(arguments)
+    settings = _settings({**arguments, "executor": executor})
     table, target = load_table(arguments)
     data = arguments.get("data", "breast_cancer")
     subject = Subject(table, data, target, arguments.get("group"), arguments.get("time"))

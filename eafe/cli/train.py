@@ -13,8 +13,13 @@ from eafe.runs.folder import RunFolder, latest_run, new_run
 _FREE = ("data", "jobs", "modules")
 
 
-def train(run_dir: Path | None = None, resume: bool = False, **given: Any) -> int:
-    """Run a search to its end or to a signal, and return the exit status."""
+def train(
+    run_dir: Path | None = None, resume: bool = False, executor: str | None = None, **given: Any
+) -> int:
+    """Run a search to its end or to a signal, and return the exit status.
+
+    The cluster's address is not stored: only the command line may send the table anywhere.
+    """
     started = time.monotonic()
     if "data" in given and (path := Path(given["data"]).expanduser()).is_file():
         given["data"] = str(path.absolute())
@@ -27,7 +32,7 @@ def train(run_dir: Path | None = None, resume: bool = False, **given: Any) -> in
         arguments = _as_stored(folder, given) if resume else given
         from eafe.cli.run import run
 
-        stopped = run(folder, arguments, train_command(arguments), stop, started)
+        stopped = run(folder, arguments, train_command(arguments), stop, started, executor)
     return 128 + stop.signal if stopped else 0
 
 

@@ -108,6 +108,6 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     parts = vars(settings), asdict(settings.method_settings()), {"imported": tuple(REGISTERED)}
     flat: dict[str, Any] = {}
     for name, value in (each for part in parts for each in part.items()):
-        if name not in ("options", "n_jobs") and value not in (None, ()):
+        if name not in ("options", "n_jobs", "executor") and value not in (None, ()):
             flat.setdefault(name, ",".join(map(str, value)) if isinstance(value, tuple) else value)
     return flat

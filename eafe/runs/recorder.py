@@ -1,7 +1,7 @@
 """The monitor that keeps a run's checkpoint and events up to date."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from threading import Lock
 
 from eafe.agents.base import Log, State
@@ -44,12 +44,17 @@ class Recorder(Monitor):
         return state
 
     def on_epoch(self, search: int, epoch: int, log: Log, state: Callable[[], State]) -> None:
+        self.on_epochs(search, {epoch: log}, state)
+
+    def on_epochs(self, search: int, logs: Mapping[int, Log], state: Callable[[], State]) -> None:
+        log = logs[max(logs)]
         # Taken every time, because a stop comes in mid-epoch, when there is no state to take.
         progress = float(log["charts/progress"])
         taken = state() | {"progress": progress}
         with self._lock:
             self._checkpoint.states[str(search)] = taken
-            self._event_file(search).add(epoch, log)
+            for epoch, each in logs.items():
+                self._event_file(search).add(epoch, each)
             if time.monotonic() >= self._due:
                 self._save()
         stage, best = log.get("charts/stage", 1), log.get("charts/best_score", float("nan"))

@@ -17,9 +17,11 @@ _TREES = 48
 _MOST_COLUMNS = 200
 _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
 _CLEARLY = 1.0  # Standard errors by which the overall gain must exceed zero.
-# Where only the other models gain, the most that a tree model may lose. A forest does better on
-# the searches' union than on each search's features, and boosting often does not.
+# The most that a tree model may lose. A forest does better on the searches' union than on each
+# search's features, and boosting often does not.
 _TOLERATED_LOSS = {"forest": 0.015, "boosting": 0.0}
+# Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
+_LARGE_GAIN, _TRADE = 0.1, 0.3
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,15 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
 
     Only gains beyond a constant guess count: on pure noise, any new column makes a forest overfit
     a little less. The standard error is a block jackknife's, so it suits any metric, and groups
-    and time.
+    and time. A row that several repeats predict is left out of all of them together.
     """
     metric, panel = rules.metric_for(table), judges(rules)
     rows, truth, *sides = map(np.concatenate, zip(*folds))
     predictions = np.ascontiguousarray(np.hstack(sides).swapaxes(0, 1))
-    block = deal(table.take(rows), _BLOCKS)
+    once = rows[np.sort(np.unique(rows, return_index=True)[1])]
+    block = np.empty(table.n_rows, np.int64)
+    block[once] = deal(table.take(once), _BLOCKS)
+    block = block[rows]
     subsets = [np.flatnonzero(block != k) for k in range(-1, block.max() + 1)]  # First, all rows.
     errors = np.array(
         [
@@ -137,6 +142,8 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
 
     scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
     gains = tuple(Gain(name, *(a + b)) for name, a, b in zip(panel, scores, each_model))
-    hurt = tuple(x.model for x in gains if x.gain < -_TOLERATED_LOSS.get(x.model, np.inf))
+    trees = [each for each in gains if each.model in _TOLERATED_LOSS]
+    slack = _TRADE * max([0, *(each.gain - _LARGE_GAIN for each in trees)])
+    hurt = tuple(x.model for x in trees if x.gain < -_TOLERATED_LOSS[x.model] - slack)
     helps = bool(overall > _CLEARLY * spread[-1]) and not hurt
-    return Confirmation(gains, overall, low, high, helps, len(truth), hurt)
+    return Confirmation(gains, overall, low, high, helps, len(once), hurt)

@@ -12,9 +12,11 @@ from eafe.data import Table
 from eafe.numerics.threads import thread_count, thread_map
 from eafe.scoring import make_folds, sample
 from eafe.search.confirmation import BlindFold, Confirmation, Predictions, confirm
+from eafe.search.remote import search_remotely
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
 from eafe.search.selection import merge
 from eafe.search.settings import Settings
+from eafe.workers import RemoteWorkers, Workers
 
 N_SEARCHES = 4
 _SEARCH_SHARE = 0.85  # Of the time left. The rest is for merging the proposals.
@@ -30,36 +32,67 @@ class Outcome:
 
 
 def cross_fit(
-    table: Table, settings: Settings, deadline: float, monitor: Monitor
+    table: Table, settings: Settings, deadline: float, monitor: Monitor, workers: Workers
 ) -> tuple[Proposal, Confirmation, list[Outcome]]:
     """The features to keep, the evidence for them, and each search's part in it."""
     table, rules = (
         sample(table, _confirmation_rows(table, settings), settings.seed),
         rules_for(settings),
     )
-    n_folds = len(make_folds(table, N_SEARCHES, settings.seed).roles)
-    n_threads, now = thread_count(settings.n_jobs), time.time()
-    end = now + _SEARCH_SHARE * (deadline - now)
-    search = partial(_search_blind, table, settings, end, n_threads, monitor)
-    outcomes = thread_map(search, range(n_folds), n_threads)
+    outcomes = _search_all(table, settings, deadline, monitor, workers)
     held_out = confirm(table, [each.predictions for each in outcomes], rules)
     if not held_out.helps:
         return Proposal(), held_out, outcomes
-    proposals = [each.proposal for each in outcomes]
+    proposals, n_threads = [each.proposal for each in outcomes], thread_count(settings.n_jobs)
     kept = merge(table, proposals, rules, settings.max_features, n_threads, deadline)
     return kept, held_out, outcomes
 
 
+def _search_all(
+    table: Table, settings: Settings, deadline: float, monitor: Monitor, workers: Workers
+) -> list[Outcome]:
+    """Only this machine's clock is read: a search is told how many seconds it has."""
+    folds = [
+        (seed, fold)
+        for seed in range(settings.seed, settings.seed + settings.repeats)
+        for fold in range(len(make_folds(table, N_SEARCHES, seed).roles))
+    ]
+    shared, now = workers.share(table), time.time()
+    end = now + _SEARCH_SHARE * (deadline - now)
+
+    def is_overdue() -> bool:
+        return time.time() > deadline
+
+    def search(number: int) -> Outcome:
+        turns_left = math.ceil(len(folds) / workers.slots) - number // workers.slots
+        turn, task = (
+            (end - time.time()) / turns_left,
+            partial(_search_blind, number, *folds[number]),
+        )
+        if not isinstance(workers, RemoteWorkers):
+            return task(table, settings, turn, monitor)
+        return search_remotely(
+            workers, shared, table, task, settings, turn, monitor, number, is_overdue
+        )
+
+    return thread_map(search, range(len(folds)), workers.slots)
+
+
 def _search_blind(
-    table: Table, settings: Settings, deadline: float, at_once: int, monitor: Monitor, number: int
+    number: int,
+    folds_seed: int,
+    blind: int,
+    table: Table,
+    settings: Settings,
+    turn: float,
+    monitor: Monitor,
 ) -> Outcome:
-    start, folds = time.time(), list(make_folds(table, N_SEARCHES, settings.seed))
-    train, test = folds[number]
+    start = time.time()
+    train, test = list(make_folds(table, N_SEARCHES, folds_seed))[blind]
     fold, seconds = BlindFold(table, train, test, rules_for(settings)), None
-    if deadline < math.inf:
+    if turn < math.inf:
         # This search's turn, less the baseline's time and half as much again for the wider set.
-        turns_left = math.ceil(len(folds) / at_once) - number // at_once
-        seconds = (deadline - start) / turns_left - 2.5 * (time.time() - start)
+        seconds = turn - 2.5 * (time.time() - start)
     rows = sample(table.take(train), _search_rows(table, settings), settings.seed + number)
     if not _can_be_searched(rows):
         return Outcome(Proposal(), [], fold.predictions(Proposal()))

@@ -17,6 +17,7 @@ from eafe.search.result import Result, SearchScore
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
 from eafe.search.selection import ROWS, contributions
 from eafe.search.settings import Settings
+from eafe.workers import open_workers
 
 LEAST_ROWS = 40
 """With fewer rows no gain could be told from chance, so the default preset does not search."""
@@ -25,7 +26,7 @@ _SEARCH_SHARE = 0.95  # Of the time budget. The rest is for ranking and fitting 
 
 def n_searches(settings: Settings) -> int:
     """The most searches that a run has."""
-    return 1 if settings.preset == "paper" else N_SEARCHES
+    return 1 if settings.preset == "paper" else N_SEARCHES * settings.repeats
 
 
 def find_features(table: Table, settings: Settings, monitor: Monitor | None = None) -> Result:
@@ -42,7 +43,8 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
         proposal, score, curve = _as_in_the_paper(table, settings, deadline, monitor)
         result = replace(result, search_score=score, curves=[curve], details=[proposal.details])
     elif table.columns and table.n_rows >= LEAST_ROWS:
-        proposal, held_out, outcomes = cross_fit(table, settings, deadline, monitor)
+        with open_workers(settings.executor, thread_count(settings.n_jobs)) as workers:
+            proposal, held_out, outcomes = cross_fit(table, settings, deadline, monitor, workers)
         curves, details = [x.curve for x in outcomes], [x.proposal.details for x in outcomes]
         result = replace(result, held_out=held_out, curves=curves, details=details)
 

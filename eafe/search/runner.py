@@ -1,7 +1,7 @@
 """One search, from its first epoch to its proposal."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 
 import numpy as np
@@ -29,6 +29,11 @@ class Monitor:
 
     def on_epoch(self, search: int, epoch: int, log: Log, state: Callable[[], State]) -> None:
         """Called after each whole epoch. `log["charts/progress"]` reaches 1 with the last."""
+
+    def on_epochs(self, search: int, logs: Mapping[int, Log], state: Callable[[], State]) -> None:
+        """Called with several epochs from a worker. The state is that after the last of them."""
+        for epoch, log in logs.items():
+            self.on_epoch(search, epoch, log, state)
 
 
 def rules_for(settings: Settings) -> Rules:

@@ -1,4 +1,4 @@
-"""Everything that decides a run's result, beside its table."""
+"""What a run is given, beside its table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,10 @@ from eafe.errors import InputError
 
 @dataclass(frozen=True)
 class Settings:
-    """The parameters of `FeatureEngineer`, checked. `options` change the method's settings."""
+    """The parameters of `FeatureEngineer`, checked. `options` change the method's settings.
+
+    `n_jobs` and `executor` only say where the work is done. The others decide the result.
+    """
 
     method: str = "eafe"
     preset: str = "default"
@@ -25,6 +28,8 @@ class Settings:
     options: Mapping[str, Any] = field(default_factory=dict)
     n_jobs: int | None = -1
     device: str = "cpu"
+    repeats: int = 1
+    executor: Any = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         self.method_settings()
@@ -37,6 +42,10 @@ class Settings:
             raise InputError(f"max_features must be a whole number from 1 up, not {most!r}.")
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
             raise InputError(f"The seed must be a whole number from 0 up, not {self.seed!r}.")
+        if not isinstance(self.repeats, Integral) or self.repeats < 1:
+            raise InputError(f"repeats must be a whole number from 1 up, not {self.repeats!r}.")
+        if self.preset == "paper" and (self.repeats > 1 or self.executor is not None):
+            raise InputError("The paper preset is one search: it takes no repeats and no cluster.")
         if self.n_jobs == 0:
             raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for every core.")
         if self.device != "cpu":
