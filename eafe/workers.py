@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 
 from eafe.errors import InputError
-from eafe.features.operator import _BUILT_IN, OPERATORS, REGISTERED
+from eafe.features.operator import BUILT_IN, OPERATORS, REGISTERED
 from eafe.numerics.threads import thread_map
 
 POLL_SECONDS = 0.1
@@ -140,7 +140,7 @@ class _Operators:
         self._packed = {
             name: _pack(operator, f"The operator {name!r}")
             for name, operator in OPERATORS.items()
-            if name not in _BUILT_IN
+            if name not in BUILT_IN
         }
 
     @contextmanager

@@ -1,5 +1,6 @@
 """What all agents share: the table, the accepted features, and ways to judge a set."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from eafe.scoring import (
 
 MOST_BOOSTED_CLASSES = 4
 """Boosting grows a tree per class, so beyond this it judges only a search's final result."""
+_FULL_FOREST_ROWS = 800
 _PER_OPERATOR = 0.3  # The choice of an operator, beside 1 for that of a column.
 
 
@@ -101,7 +103,10 @@ class Board:
         source, forest = self.bench.source, Forest(rules.n_trees and rules.n_trees * effort, seed)
         if rules.paired:
             source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source
-            forest = replace(forest, n_columns=len(self.columns) + 3)
+            # More rows average out more of a forest's noise, so fewer trees do as well.
+            share = max(min(_FULL_FOREST_ROWS / table.n_rows, 1), 0.25)
+            n_trees = forest.n_trees and math.ceil(forest.n_trees * share)
+            forest = replace(forest, n_trees=n_trees, n_columns=len(self.columns) + 3)
         named = "forest" if rules.model is None else rules.model
         models: dict[str, Model] = {
             "forest": forest,

@@ -33,7 +33,8 @@ class Rules:
     n_folds, n_trees, fold_seed : int
         The cross-validation. No `n_trees` gives the paper's 20 for classes and 10 for numbers.
     paired : bool
-        Features are refitted in each fold, and the forest tries as many columns for every set.
+        Features are refitted in each fold, the forest tries as many columns for every set, and
+        other folds must agree to an acceptance. Beyond 800 rows the forest has fewer trees.
     relative : bool
         Gains are shares of the error, not differences in score.
     penalty : float

@@ -1,7 +1,6 @@
 """How a candidate relates to the target, to what models still get wrong, and to other columns."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +50,7 @@ class Profiler:
     ) -> None:
         self.bench, self.existing = bench, tuple(existing)
         self._forest, self._linear = forest, linear
+        self._measured: _Ground | None = None
         self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
         self._rows = rows if len(rows) < bench.table.n_rows else slice(None)
@@ -110,9 +110,14 @@ class Profiler:
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
         return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
 
-    @cached_property
+    @property
     def _ground(self) -> _Ground:
-        """It costs a forest, so it waits until needed."""
+        # It costs a forest, so it waits until needed. In Python 3.11, `cached_property` would
+        # hold one lock for all profilers meanwhile.
+        self._measured = self._measured or self._measure()
+        return self._measured
+
+    def _measure(self) -> _Ground:
         rows, n_classes = self._rows, self._forest.n_classes
         y = self._forest.y[rows, None]
         y = (y == np.arange(n_classes)).astype(float) if n_classes else y

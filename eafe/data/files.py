@@ -34,7 +34,7 @@ _HEAD_BYTES = 4 << 20
 # A tie goes to the first: commas and spaces are the likeliest to occur inside cells.
 _SEPARATORS = "\t;|,"
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _ARFF_VALUE = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_VALUE}|[^\s{{]+)\s*(\S)", re.I)
@@ -60,7 +60,7 @@ def open_source(
         raise InputError(f"There is no file {str(path)!r}.")
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     try:
-        if suffixes[-1] in _WORKBOOKS:
+        if suffixes[-1] in WORKBOOKS:
             yield _workbook(path, sheet, wanted)
         elif suffixes[-1] in (".parquet", ".pq"):
             with path.open("rb") as stream:

@@ -84,20 +84,20 @@ class Operator:
 OPERATORS: dict[str, Operator] = {}
 REGISTERED: list[str] = []
 """The names of the operators that users have added to the default search."""
-_BUILT_IN: set[str] = set()
+BUILT_IN: set[str] = set()
 
 
 def define(operator: Operator) -> None:
     """Add a built-in operator."""
     OPERATORS[operator.name] = operator
-    _BUILT_IN.add(operator.name)
+    BUILT_IN.add(operator.name)
 
 
 def register_operator(operator: Operator, *, search: bool = True) -> Operator:
     """Make an operator known to formulas and recipes, and unless `search` is off, to searches."""
     if not operator.name.isidentifier() or not operator.operands:
         raise InputError(f"The operator {operator.name!r} needs a plain name and an operand.")
-    if operator.name in _BUILT_IN:
+    if operator.name in BUILT_IN:
         raise InputError(f"{operator.name!r} is a built-in operator. Choose another name.")
     OPERATORS[operator.name] = operator
     if search and operator.name not in REGISTERED:

@@ -16,7 +16,7 @@ from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sa
 
 ROWS = 3000
 """Merging and ranking look at about this many rows."""
-_DUPLICATE = 0.995  # Correlation above which a feature repeats a better one.
+_DUPLICATE = 0.995  # Correlation above which two features are near-duplicates.
 
 
 def merge(
@@ -39,14 +39,15 @@ def merge(
 
 
 def _distinct(bench: Workbench, features: Iterable[Expression]) -> list[Expression]:
-    kept: dict[Expression, np.ndarray] = {}
-    for feature in filter(bench.varies, features):
+    """The features in their order. Of near-duplicates, the simplest stays."""
+    features, kept = list(filter(bench.varies, features)), dict[Expression, np.ndarray]()
+    for feature in sorted(features, key=lambda each: (each.size, each.order)):
         centred = bench.values(feature) - bench.values(feature).mean()
         centred /= np.abs(centred).max()
         centred /= np.sqrt((centred**2).sum())
         if all(abs((centred * other).sum()) < _DUPLICATE for other in kept.values()):
             kept[feature] = centred
-    return list(kept)
+    return [each for each in features if each in kept]
 
 
 def _harmless_to_boosting(
