@@ -14,10 +14,20 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import load, markdown, parser
 from eafe.scoring import forest_cv_score
 
-TABLES = (
-    "housing_boston pima_indian german_credit wine_quality_red openml_586 svmguide3 airfoil "
-    "madelon jasmine spambase wine_quality_white credit_default"
-).split()
+TABLES = [
+    "housing_boston",
+    "pima_indian",
+    "german_credit",
+    "wine_quality_red",
+    "openml_586",
+    "svmguide3",
+    "airfoil",
+    "madelon",
+    "jasmine",
+    "spambase",
+    "wine_quality_white",
+    "credit_default",
+]
 
 
 def one_minus_rae(truth: np.ndarray, fitted: np.ndarray) -> float:
@@ -74,9 +84,8 @@ def main() -> None:
         print(
             f"{name}: geometric mean {np.exp(np.log(ratios).mean()):.1f}, least {ratios.min():.1f}"
         )
-    print(
-        f"largest score difference: {(table['eafe score'] - table['sklearn score']).abs().max():.4f}"
-    )
+    difference = (table["eafe score"] - table["sklearn score"]).abs().max()
+    print(f"largest score difference: {difference:.4f}")
 
 
 if __name__ == "__main__":

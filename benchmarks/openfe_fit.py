@@ -1,30 +1,18 @@
-"""OpenFE's top ten features, for `benchmarks.peers`. It runs in OpenFE's own environment.
+"""Prints the seconds of one OpenFE fit on train.csv. `benchmarks.fit_time` runs this file.
 
-Usage: python openfe_fit.py TASK N_JOBS, in a folder with train.csv and test.csv. It writes
-wide.csv (both tables' new columns) and seconds.txt.
+Usage, in OpenFE's own environment: python openfe_fit.py TASK N_JOBS
 """
 
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
-
-
-def main(task: str, n_jobs: int) -> None:
-    from openfe import OpenFE, transform
-
-    train, test = pd.read_csv("train.csv"), pd.read_csv("test.csv")
-    label = train.pop("target").to_frame()
-    for name in train.select_dtypes(exclude="number"):
-        levels = pd.CategoricalDtype(pd.concat([train[name], test[name]]).dropna().unique())
-        train[name], test[name] = train[name].astype(levels), test[name].astype(levels)
-    start = time.perf_counter()
-    features = OpenFE().fit(train, label, task=task, n_jobs=n_jobs, verbose=False)
-    Path("seconds.txt").write_text(str(time.perf_counter() - start))
-    wide = pd.concat(transform(train, test, features[:10], n_jobs=n_jobs))
-    wide.iloc[:, train.shape[1] :].to_csv("wide.csv", index=False)
-
+from openfe import OpenFE
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    train = pd.read_csv("train.csv")
+    label = train.pop("target").to_frame()
+    train = train.astype(dict.fromkeys(train.select_dtypes(exclude="number"), "category"))
+    start = time.perf_counter()
+    OpenFE().fit(train, label, task=sys.argv[1], n_jobs=int(sys.argv[2]), verbose=False)
+    print(f"\n{time.perf_counter() - start}")

@@ -12,7 +12,7 @@ from eafe.envs.board import Board
 from eafe.features import Expression
 from eafe.fpe import FPE
 from eafe.numerics.threads import thread_map
-from eafe.scoring import Evaluator
+from eafe.scoring import Evaluator, share_removed
 
 _ALIKE = 0.9  # Of two candidates whose ranks correlate more, the gate lets one through.
 
@@ -60,9 +60,8 @@ class Downstream:
             columns = (*board.pool, candidate)
             return [np.nan if self.interrupted() else judge.error(columns) for judge in judges]
 
-        falls = before - np.array(thread_map(errors, candidates, self.n_threads))
-        if board.rules.relative:
-            falls /= before + 0.005  # On a table that is all but solved, a share says nothing.
+        after = np.array(thread_map(errors, candidates, self.n_threads))
+        falls = share_removed(before, after) if board.rules.relative else before - after
         falls[falls < 0] *= board.rules.loss_weight
         return board.discounted((falls * list(judges.values())).sum(axis=1), candidates)
 

@@ -16,7 +16,16 @@ from eafe.features import (
     moves_for,
 )
 from eafe.fpe.profile import PROFILE, Profiler
-from eafe.scoring import Evaluator, Folds, Forest, Linear, get_metric, make_folds, sample
+from eafe.scoring import (
+    Evaluator,
+    Folds,
+    Forest,
+    Linear,
+    get_metric,
+    make_folds,
+    sample,
+    share_removed,
+)
 
 _ROWS = 1500
 _PER_KIND = 24  # Random and bred candidates labelled in each round.
@@ -148,5 +157,4 @@ def _paired_gains(
             orders = [[existing[j] for j in rng.permutation(len(existing))] for _ in range(4)]
             before[head] += judge.errors(orders).mean() / repeats
             after[:, head] += judge.errors([[*existing, each] for each in candidates]) / repeats
-    # On a table that is all but solved, a share of the error says nothing.
-    return (before - after) / (before + 0.005)
+    return share_removed(before, after)

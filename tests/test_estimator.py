@@ -84,7 +84,7 @@ def test_arrays_give_arrays_and_take_names_later():
 
 
 def test_an_array_of_booleans_gives_an_array_of_numbers():
-    assert brief().fit_transform(X.to_numpy() > 0, Y > 0).dtype == np.float64
+    assert brief(model="linear").fit_transform(X.to_numpy() > 0, Y > 0).dtype == np.float64
 
 
 def test_fit_leaves_no_trace(customers, tmp_path, monkeypatch, capfd):

@@ -9,6 +9,7 @@ from eafe.agents.base import Job
 from eafe.agents.sets.information import Information
 from eafe.envs import Board
 from eafe.features import Expression, Move, Type, default_operators, is_worth_trying, moves_for
+from eafe.scoring import share_removed
 
 Columns = tuple[Expression, ...]
 """Some of the given columns in their order, then new features, best first."""
@@ -110,8 +111,9 @@ class Kit:
         """What the set gains over the given columns, counted as the rules count it."""
         board, total = self.board, 0.0
         for evaluator, weight in board.judges.items():
-            before = evaluator.error(board.columns)
-            unit = before + 0.005 if self.rules.relative else 1
-            total += weight * (before - evaluator.error(columns)) / unit
+            before, after = evaluator.error(board.columns), evaluator.error(columns)
+            total += weight * (
+                share_removed(before, after) if self.rules.relative else before - after
+            )
         # A set is picked as a whole, so its features' luck adds up as noise does.
         return total - math.hypot(*board.optimism(features_of(columns)))

@@ -3,7 +3,7 @@
 from eafe.scoring.cross_validation import forest_cv_predict, forest_cv_score
 from eafe.scoring.evaluator import Evaluator, unit_target
 from eafe.scoring.folds import Folds, deal, make_folds, sample
-from eafe.scoring.metrics import METRICS, Metric, get_metric
+from eafe.scoring.metrics import METRICS, Metric, get_metric, share_removed
 from eafe.scoring.models import Boosting, Forest, Linear, Model, get_model
 
 __all__ = [
@@ -22,5 +22,6 @@ __all__ = [
     "get_model",
     "make_folds",
     "sample",
+    "share_removed",
     "unit_target",
 ]

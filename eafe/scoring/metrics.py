@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,11 @@ class Metric:
     def report(self, error: float) -> float:
         """The usual figure: a loss as it is, anything else as 1 − error."""
         return error if self.is_loss else 1 - error
+
+
+def share_removed(before: Any, after: Any) -> Any:
+    """The share of an error that is gone. It is damped where the table is all but solved."""
+    return (before - after) / (before + 0.005)
 
 
 def _chance_of_truth(y: np.ndarray, chances: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def text_of(state):
 def test_finds_a_planted_interaction_with_the_users_operators(
     build, finish, planted, method, preset
 ):
-    options = SEQUENCE | {"n_records": 32} if method in ("gpt-ft", "moat") else {}
+    options = SEQUENCE | {"n_records": 96} if method in ("gpt-ft", "moat") else {}
     search = build(planted, method, preset, FEW, **options)
     logs, features = finish(search), search.proposal().features
     nodes = {node for each in features for node in each.nodes() if node.order}
