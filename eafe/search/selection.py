@@ -1,7 +1,7 @@
 """From several searches' proposals to one compact, ranked set."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -12,7 +12,7 @@ from eafe.envs import Rules
 from eafe.envs.board import MOST_BOOSTED_CLASSES, narrow
 from eafe.features import Expression, FoldedWorkbench, Workbench
 from eafe.numerics.threads import thread_map
-from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sample
+from eafe.scoring import Boosting, Evaluator, Forest, Model, get_metric, make_folds, sample
 
 ROWS = 3000
 """Merging and ranking look at about this many rows."""
@@ -32,8 +32,8 @@ def merge(
     union = dict.fromkeys(each for turn in turns for each in turn if each is not None)
     table = sample(table, ROWS)
     features = _distinct(Workbench(table), union)[:most]
-    if rules.model is None and table.target.n_classes <= MOST_BOOSTED_CLASSES:
-        features = _harmless_to_boosting(table, features, rules, n_threads, deadline) or features
+    for judge in _last_judges(table, rules):
+        features = _harmless(table, features, rules, judge, n_threads, deadline) or features
     dropped = (x for x in proposals[0].dropped if all(x in each.dropped for each in proposals))
     return Proposal(tuple(features), tuple(dropped))
 
@@ -50,16 +50,30 @@ def _distinct(bench: Workbench, features: Iterable[Expression]) -> list[Expressi
     return [each for each in features if each in kept]
 
 
-def _harmless_to_boosting(
-    table: Table, features: list[Expression], rules: Rules, n_threads: int, deadline: float
-) -> list[Expression]:
-    """Those that, added alone, do not make boosting worse. Each search saw only some of the rows.
+def _last_judges(table: Table, rules: Rules) -> Iterator[tuple[Model, int]]:
+    """The models that a single feature can hurt, each with its number of folds."""
+    if rules.model is None and table.target.n_classes <= MOST_BOOSTED_CLASSES:
+        # Boosting trusts a feature that fits its training rows by chance.
+        yield Boosting(20, 0.25), 3
+    if rules.model in (None, "forest") and not table.target.n_classes:
+        # A regression forest tries every column, so one strong feature makes all its trees alike.
+        # That costs more, the more rows it has, and a search's folds train on only half of them.
+        yield Forest(min(max(10_000 // table.n_rows, 3), 12)), 8
 
-    Boosting is the model most easily hurt, by a feature that fits its training rows by chance.
-    """
-    columns, folds = Workbench(narrow(table, rules.max_columns)).columns, make_folds(table, 3)
+
+def _harmless(
+    table: Table,
+    features: list[Expression],
+    rules: Rules,
+    last_judge: tuple[Model, int],
+    n_threads: int,
+    deadline: float,
+) -> list[Expression]:
+    """Those that, added alone, do not make the model worse. Each search saw only some rows."""
+    model, n_folds = last_judge
+    columns, folds = Workbench(narrow(table, rules.max_columns)).columns, make_folds(table, n_folds)
     source = FoldedWorkbench(Workbench(table), (train for train, _ in folds)).source
-    judge = Evaluator(source, table.target, folds, Boosting(20, 0.25), rules.metric_for(table))
+    judge = Evaluator(source, table.target, folds, model, rules.metric_for(table))
     limit = judge.error(columns) if time.time() < deadline else np.inf
 
     def is_harmless(feature: Expression) -> bool:
