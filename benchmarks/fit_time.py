@@ -4,6 +4,7 @@ OpenFE needs an environment of its own:
 pip install openfe "scikit-learn<1.6" "numpy<2" "pyarrow<20" matplotlib
 """
 
+import math
 import subprocess
 import tempfile
 import time
@@ -24,7 +25,8 @@ def openfe_seconds(python: str, x: pd.DataFrame, y: pd.Series, task: str, n_jobs
         plain.assign(target=target).to_csv(Path(folder, "train.csv"), index=False)
         command = [python, Path(__file__).with_name("openfe_fit.py"), task, str(n_jobs)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    return float(done.stdout.split()[-1])
+    last = done.stdout.splitlines()[-1]
+    return float(last.removeprefix("seconds")) if last.startswith("seconds") else math.nan
 
 
 def main() -> None:
@@ -43,7 +45,7 @@ def main() -> None:
         ours = time.perf_counter() - start
         rows[name] = ours, openfe_seconds(options.openfe, x, y, task, options.jobs)
     table = pd.DataFrame(rows, ["eafe", "OpenFE"]).T.rename_axis("table")
-    table.loc["mean"] = table.mean()
+    table.loc["mean"] = table.dropna().mean()  # OpenFE exits early on some tables.
     print(markdown(table.assign(ratio=table["OpenFE"] / table["eafe"]), 2))
 
 

@@ -15,4 +15,4 @@ if __name__ == "__main__":
     train = train.astype(dict.fromkeys(train.select_dtypes(exclude="number"), "category"))
     start = time.perf_counter()
     OpenFE().fit(train, label, task=sys.argv[1], n_jobs=int(sys.argv[2]), verbose=False)
-    print(f"\n{time.perf_counter() - start}")
+    print(f"\nseconds {time.perf_counter() - start}")
