@@ -3,26 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eafe.agents.settings import MethodSettings, option
+from eafe.agents.settings import TwoStageSettings, option
 
 _MINIBATCH = 64
 
 
 @dataclass(frozen=True)
-class PPOSettings(MethodSettings):
+class PPOSettings(TwoStageSettings):
     """The defaults are the default preset's."""
 
     rounds: int = option(3, "times that both stages are run", 1)
     stage1_epochs: int = option(5, "epochs on the FPE's reward, per round", 0)
-    stage2_epochs: int = option(1, "epochs on cross-validation, per round", 1)
     minibatches: int = option(4, f"an epoch's rollout, in minibatches of {_MINIBATCH} steps", 1)
     passes: int = option(4, "times that an update goes over its rollout", 1)
-    max_steps: int = option(3, "steps per episode", 1)
-    max_order: int = option(5, "how deeply a formula may nest", 1, 50)
-    n_folds: int | None = option(None, "folds of the search's cross-validation", 2)
-    n_trees: int | None = option(None, "trees of the search's forest", 1)
-    fpe: str | None = option(None, "FPE model: default, paper, or a file from pretrain-fpe")
-    gate: str = option("fpe", "what passes candidates on to stage 2: fpe, coin or open")
     learning_rate: float = option(2e-3, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.5, "discount", 0, 1)
     lam: float = option(0.8, "λ of the λ-returns", 0, 1)

@@ -37,19 +37,25 @@ class MethodSettings:
 
 
 @dataclass(frozen=True)
-class TrainerSettings(MethodSettings):
-    """The defaults are the default preset's."""
+class TwoStageSettings(MethodSettings):
+    """What every method that trains in the two-stage environment has."""
 
-    rounds: int = option(6, "times that both stages are run", 1)
-    stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
     stage2_epochs: int = option(1, "epochs on cross-validation, per round", 1)
-    batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
     max_steps: int = option(3, "steps per episode", 1)
     max_order: int = option(5, "how deeply a formula may nest", 1, 50)
     n_folds: int | None = option(None, "folds of the search's cross-validation", 2)
     n_trees: int | None = option(None, "trees of the search's forest", 1)
     fpe: str | None = option(None, "FPE model: default, paper, or a file from pretrain-fpe")
     gate: str = option("fpe", "what passes candidates on to stage 2: fpe, coin or open")
+
+
+@dataclass(frozen=True)
+class TrainerSettings(TwoStageSettings):
+    """The defaults are the default preset's."""
+
+    rounds: int = option(6, "times that both stages are run", 1)
+    stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
+    batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
     learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
