@@ -42,7 +42,9 @@ def applied(path, columns, **options):
         GERMAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        GERMAN.replace("\n", "\r\n").encode("cp1252"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-32"),
+        GERMAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",\n"),
@@ -61,6 +63,30 @@ def test_resavings_give_the_clean_values(save, content):
     assert trained(save(content)) == VALUES
     if "kg" not in str(content):
         assert applied(save(content), columns)[:, :2].tolist() == VALUES
+
+
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+@pytest.mark.parametrize(
+    ("encoding", "city"),
+    [("cp1252", "España"), ("cp1250", "Gdańsk"), ("cp1251", "Москва"), ("cp932", "東京")],
+)
+def test_a_code_page_is_never_guessed(save, encoding, city, rows_before):
+    path = save(("city,n\n" + "Bern,1\n" * rows_before + f"{city},2\n").encode(encoding))
+    with pytest.raises(InputError, match="--encoding cp1252") as refusal:
+        read_table(path)
+    assert (city in str(refusal.value)) == (encoding == "cp1252")
+    assert read_table(path, encoding=encoding)["city"].iloc[-1] == city
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_byte_order_mark_outranks_the_option(save, encoding):
+    frame = read_table(save(CLEAN.encode("utf-8-sig")), encoding=encoding)
+    assert frame["city"].tolist() == ["Zürich", "Bern"]
+
+
+def test_an_unknown_encoding_is_named(save):
+    with pytest.raises(InputError, match="no encoding 'western'"):
+        read_table(save(CLEAN), encoding="western")
 
 
 def test_other_formats(save, tmp_path):
