@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,18 +16,23 @@ from eafe.data.notation import SETTING, common_unit, detect, examine, recall
 from eafe.errors import InputError
 
 Missing = Iterable[float | str] | Mapping[str, Iterable[float | str]] | None
+_SortKeys = Callable[[], list[np.ndarray]]  # What the rows may have been sorted by.
 
 # Fewer filled cells than this are too few to call them mostly distinct.
 _TINY = 20
 # Most columns show in their first rows that they are neither constant nor an ID.
 _HEAD = 2000
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|index|idx|no|nr|row|rowid|uid)\.?$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|key|index|idx|no|nr|num|number|row|rowid|uid|record|serial|code|#)\.?$"
+    r"|^id[\W_]|^unnamed)|[a-z](I[dD]|No|Number)$"
 )
 
 
 def infer_columns(
-    frame: pd.DataFrame, types: Mapping[str, str] | None = None, missing: Missing = None
+    frame: pd.DataFrame,
+    types: Mapping[str, str] | None = None,
+    missing: Missing = None,
+    target: np.ndarray | None = None,
 ) -> tuple[Column, ...]:
     """Decide how to read each column of a frame.
 
@@ -39,21 +44,30 @@ def infer_columns(
         Kinds that override the inferred ones, by column name. "unused" drops a column.
     missing
         Missing-value codes for all columns, or a list of them by column name.
+    target
+        Each row's class code or number. It shows whether a column only numbers sorted rows.
     """
     kinds = check_types(types, frame.columns)
     if isinstance(missing, Mapping):
         _check_names(missing, frame.columns)
     notations = recall(frame)
-    columns = []
+    described = []
     for name, series in frame.items():
-        codes = missing_codes(missing, name)
-        blank = Column(name, Kind.UNUSED, missing=codes, **notations.get(name, {}))
         if kinds.get(name) == Kind.UNUSED:
-            columns.append(Column(name, Kind.UNUSED, note="dropped"))
-            continue
-        column = describe(blank, series, kinds.get(name))
-        note = "" if name in kinds else _why_unused(column, series)
-        columns.append(Column(name, Kind.UNUSED, note=note) if note else column)
+            described.append((Column(name, Kind.UNUSED, note="dropped"), series))
+        else:
+            codes = missing_codes(missing, name)
+            blank = Column(name, Kind.UNUSED, missing=codes, **notations.get(name, {}))
+            described.append((describe(blank, series, kinds.get(name)), series))
+
+    def sort_keys() -> list[np.ndarray]:
+        dates = encode(frame, [each for each, _ in described if each.kind == Kind.DATE])
+        return [*dates] if target is None else [target, *dates]
+
+    columns = []
+    for column, series in described:
+        note = "" if column.name in kinds else _why_unused(column, series, sort_keys)
+        columns.append(Column(column.name, Kind.UNUSED, note=note) if note else column)
     return tuple(columns)
 
 
@@ -112,7 +126,7 @@ def _check_names(given: Iterable[str], names: Collection[str]) -> None:
             raise unknown_name("column", name, names)
 
 
-def _why_unused(column: Column, series: pd.Series) -> str:
+def _why_unused(column: Column, series: pd.Series, sort_keys: _SortKeys) -> str:
     if column.kind == Kind.NUMBER and series.dtype.kind in "biuf" and not column.missing:
         values = as_numbers(series)
     else:
@@ -120,7 +134,7 @@ def _why_unused(column: Column, series: pd.Series) -> str:
     if _is_constant(values[:_HEAD]) and _is_constant(values):
         return "constant"
     if column.kind == Kind.NUMBER:
-        return "ID" if _is_id(column.name, values) else ""
+        return "ID" if _is_id(column.name, values, sort_keys) else ""
     filled = np.count_nonzero(~np.isnan(values))
     if column.kind == Kind.CATEGORY and filled >= _TINY and len(column.levels) > filled / 2:
         spaced = any(" " in level for level in column.levels)
@@ -133,7 +147,7 @@ def _is_constant(values: np.ndarray) -> bool:
     return not np.isfinite(values).any() or bool((values == values[0]).all())
 
 
-def _is_id(name: str, values: np.ndarray) -> bool:
+def _is_id(name: str, values: np.ndarray, sort_keys: _SortKeys) -> bool:
     if not (_distinct_and_whole(values[:_HEAD]) and _distinct_and_whole(values)):
         return False
     if _ID_NAME.search(name):
@@ -141,9 +155,22 @@ def _is_id(name: str, values: np.ndarray) -> bool:
     low, high = float(values.min()), float(values.max())
     if low < 0 or (low >= 1700 and high <= 2100):  # signed amounts and years
         return False
+    order = np.argsort(values)
+    if np.ptp(np.diff(values[order])) == 0:
+        # Even steps may be doses or times, unless they only number rows that were sorted first.
+        return any(_is_sorted(key[order]) for key in sort_keys())
     # n measurements over this span would hold at least this many equal pairs on average,
     # so that finding none has a chance under e^-9.
     return len(values) * (len(values) - 1) / 2 / (high - low + 1) > 9
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    """Whether values only rise, only fall, or stand in one block for each class."""
+    known = values[~np.isnan(values)]
+    rises, falls = int((known[1:] > known[:-1]).sum()), int((known[1:] < known[:-1]).sum())
+    if not (rises and falls):
+        return rises + falls > 0
+    return rises + falls + 1 == len(np.unique(known)) <= len(known) / 2
 
 
 def _distinct_and_whole(values: np.ndarray) -> bool:

@@ -132,7 +132,7 @@ def make_table(
         times = _read_times(_as_series(times, "times", len(frame))[labelled])
     if not labelled.all():
         frame, target = frame[labelled], replace(target, values=target.values[labelled])
-    columns = infer_columns(frame, types, missing)
+    columns = infer_columns(frame, types, missing, target.values)
     usable = tuple(column for column in columns if column.kind != Kind.UNUSED)
     unused = tuple(column for column in columns if column.kind == Kind.UNUSED)
     return Table(usable, encode(frame, usable), target, groups, times, unused, len(y) - len(frame))

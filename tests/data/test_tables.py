@@ -48,6 +48,23 @@ def test_kinds(frame):
     assert (forced[0].kind, forced[1].note) == ("number", "dropped")
 
 
+@pytest.mark.parametrize("steps", [np.arange(N), np.arange(1, N + 1)[::-1], np.arange(N) * 5.0])
+def test_a_column_that_counts_up_is_a_number_unless_it_only_numbers_rows(steps):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": steps, "weight": rng.uniform(50, 90, N)})
+    y = X["dose"] / X["weight"]
+
+    def unused(X, y):
+        return [each.name for each in make_table(X, y).unused]
+
+    assert unused(X, y) == unused(X.to_numpy(), y > y.median()) == []
+    assert unused(X.rename(columns={"dose": "Order number"}), y) == ["Order number"]
+    assert unused(X, np.sort(y)) == unused(X, np.repeat([*"bca"], N // 3)) == ["dose"]
+    days = pd.date_range("2024-01-01", periods=N, freq="h").floor("D")
+    assert unused(X.assign(day=days), y) == ["dose"]
+    assert unused(X.assign(day=rng.permutation(days)), y) == []
+
+
 def test_a_row_reads_alone_as_in_a_batch(frame):
     table = make_table(frame, np.arange(N) % 2)
     stored = json.loads(json.dumps([column.to_dict() for column in table.columns]))
