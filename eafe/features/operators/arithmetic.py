@@ -39,7 +39,8 @@ def _fit_unit(rows: Rows, x: np.ndarray) -> State:
 
 
 def _fit_quantiles(rows: Rows, x: np.ndarray) -> State:
-    return {"knots": np.unique(np.quantile(_defined(x), np.linspace(0, 1, 17)))}
+    knots = np.unique(np.quantile(_defined(x), np.linspace(0, 1, 17)))
+    return {"knots": knots[np.diff(knots, prepend=-np.inf) > 1e-300]}  # Or a slope overflows.
 
 
 def _fit_quantile_edges(rows: Rows, x: np.ndarray) -> State:
