@@ -1,6 +1,7 @@
 """A recipe as one SELECT, in DuckDB's dialect."""
 
 import math
+from collections import Counter
 
 from eafe.data import Column, Kind
 from eafe.data.cells import MICROSECONDS_PER_DAY, MISSING_TEXT, is_code, to_label, to_number
@@ -15,6 +16,7 @@ _SPACE = r"[\s\pZ\x0b\x1c-\x1f\x85]"  # What Python strips.
 
 def select(recipe: Recipe, table: str) -> str:
     """Each level of nesting is one layer, so no formula is written out twice."""
+    _check_names(recipe)
     prefix = "_eafe"
     while any(each.name.lower().startswith(prefix) for each in recipe.columns):
         prefix += "_"
@@ -48,6 +50,15 @@ def select(recipe: Recipe, table: str) -> str:
     outputs += [f"{alias[x]} AS {_name(name)}" for x, name in zip(recipe.features, recipe.names)]
     head = "WITH " + ",\n".join(steps) + "\n" if steps else ""
     return head + "SELECT\n  " + ",\n  ".join(outputs) + f"\nFROM {source}"
+
+
+def _check_names(recipe: Recipe) -> None:
+    """DuckDB ignores the case of ASCII letters, so it would take one such column for the other."""
+    every = [*(each.name for each in recipe.columns), *recipe.names]
+    spellings = Counter(name.encode().lower() for name in every)
+    for name in (*(each.name for each in recipe.inputs), *recipe.dropped, *recipe.names):
+        if spellings[name.encode().lower()] > 1:
+            raise InputError(f"SQL cannot tell {name!r} from a name that differs only in case.")
 
 
 def _label(name: str) -> str:
@@ -116,8 +127,10 @@ def _number(value: float) -> str:
 
 
 def _name(name: str) -> str:
+    if not name or "\0" in name:
+        raise InputError(f"SQL has no way to write the name {name!r}.")
     return '"' + name.replace('"', '""') + '"'
 
 
 def _text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return "'" + text.replace("'", "''").replace("\0", "' || CHR(0) || '") + "'"

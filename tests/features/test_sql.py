@@ -31,13 +31,32 @@ def test_every_operator(database, nasty_recipe, seed, extreme):
     assert_sql_equals_transform(database, *nasty_recipe(sorted(OPERATORS), seed, extreme))
 
 
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from("'\"`;\\ "))
+def test_a_quantile_between_values_too_close_for_a_slope(database):
+    X = pd.DataFrame({"x": [-1, -5e-324, 5e-324, 1] * 8})
+    recipe = Recipe.fit(make_table(X, np.arange(32)), ["quantile(x)"])
+    rows = pd.DataFrame({"x": [-0.1, -5e-324, 0, 5e-324, 0.1]})
+    assert recipe.transform(rows)["quantile(x)"].is_monotonic_increasing
+    assert_sql_equals_transform(database, recipe, rows)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["b", ""], "the name ''"), (["b", "a\0"], "no way"), (["Size", "size"], "'size' from")],
+)
+def test_a_name_that_sql_cannot_single_out_is_refused(names, message):
+    X = pd.DataFrame(np.random.default_rng(0).random((20, 2)), columns=names)
+    recipe = Recipe.fit(make_table(X, np.arange(20)), [call("log", column(names[1]))])
+    with pytest.raises(InputError, match=message):
+        recipe.to_sql()
+
+
+TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from("'\"`;\\ \0"))
 
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(name=TEXT, levels=st.lists(TEXT, max_size=4))
 def test_any_name_and_label_stay_text(database, name, levels):
-    name = "c" + name
+    name = "c" + name.replace("\0", "")
     X = pd.DataFrame({name: pd.Series([*levels, "p", "q", "q"] * 5, dtype="str")})
     table = make_table(X, np.arange(len(X)) / 2, types={name: "category"})
     recipe = Recipe.fit(table, [call("frequency", column(name))])
