@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +28,17 @@ def inner(function: Function) -> Function:
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(_nrt=False, **options, **_OPTIONS)(function))
+
+
+@intrinsic
+def keep_rolled(typing: Any) -> Any:
+    """Stop LLVM from unrolling or vectorising the loop that this is called in. It costs nothing.
+
+    Either would turn a short loop into several, each with an exit to be mispredicted.
+    """
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return numba.types.none(), code

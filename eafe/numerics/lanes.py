@@ -76,6 +76,15 @@ _arithmetic(operator.mul, "fmul")
 _arithmetic(operator.truediv, "fdiv")
 
 
+def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
+    """A pointer to `width` items, from the first two arguments: an array and a flat position."""
+    array, start = signature.args[:2]
+    data = context.make_array(array)(context, builder, values[0]).data
+    first = builder.gep(data, [context.cast(builder, values[1], start, types.intp)])
+    stored = ir.VectorType(context.get_data_type(array.dtype), width)
+    return builder.bitcast(first, stored.as_pointer())
+
+
 def lanes_of(width: int) -> tuple[Any, Any]:
     """Two functions for lanes of one width: `zeros()`, and `load(array, start)`.
 
@@ -90,15 +99,50 @@ def lanes_of(width: int) -> tuple[Any, Any]:
     @intrinsic
     def load(typing: Any, array: Any, start: Any) -> Any:
         def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            data = context.make_array(array)(context, builder, values[0]).data
-            first = builder.gep(data, [context.cast(builder, values[1], start, types.intp)])
-            stored = ir.VectorType(context.get_data_type(array.dtype), width)
-            found = builder.load(builder.bitcast(first, stored.as_pointer()), align=1)
+            found = builder.load(_address(context, builder, signature, values, width), align=1)
             return found if array.dtype == types.float32 else builder.uitofp(found, _floats(width))
 
         return lanes(array, start), code
 
     return zeros, load
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write lanes to a flat position of a C-ordered array of float32, unchecked."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values, vector.width), 1)
+        return context.get_dummy_value()
+
+    return types.none(array, start, vector), code
+
+
+@intrinsic
+def add_pair(typing: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
+    """Add to two neighbours in an array of float32, at the cost of one."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, 2)
+        pair = builder.insert_element(_repeat(builder, values[2], 2), values[3], _INDEX(1))
+        builder.store(builder.fadd(builder.load(address, align=1), pair), address, 1)
+        return context.get_dummy_value()
+
+    return types.none(array, start, types.float32, types.float32), code
+
+
+@intrinsic
+def unzip(typing: Any, vector: Any) -> Any:
+    """The even lanes and the odd lanes."""
+    halves = types.UniTuple(_Lanes(vector.width // 2), 2)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = ir.VectorType(_INDEX, vector.width // 2)
+        picks = (order(list(range(first, vector.width, 2))) for first in (0, 1))
+        parts = [builder.shuffle_vector(values[0], values[0], pick) for pick in picks]
+        return context.make_tuple(builder, halves, parts)
+
+    return halves(vector), code
 
 
 @intrinsic
@@ -186,8 +230,6 @@ def add_from(typing: Any, tally: Any, level: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def tally_sum(typing: Any, one: Any, other: Any) -> Any:
-    """Two tallies added, as 64 lanes."""
-    return _Lanes(64)(one, other), lambda _, builder, __, values: builder.uitofp(
-        builder.add(*values), _floats(64)
-    )
+def as_lanes(typing: Any, tally: Any) -> Any:
+    """A tally's counters as 64 floats."""
+    return _Lanes(64)(tally), lambda _, builder, __, values: builder.uitofp(values[0], _floats(64))

@@ -8,69 +8,101 @@ from typing import Any
 
 import numpy as np
 
-from eafe.numerics.jit import inner
+from eafe.numerics.jit import inner, keep_rolled
 from eafe.numerics.lanes import (
     add_from,
+    as_lanes,
     empty_tally,
     if_above,
-    lane,
     lanes_of,
     largest,
     middle_of_first_run,
-    tally_sum,
+    store,
 )
 from eafe.scoring.binning import FINE, N_BINS
-from eafe.scoring.workspace import MOST_DRAWS, Workspace, draw, u64
+from eafe.scoring.workspace import GROUP, MOST_DRAWS, Workspace, dead_bit, draw, u64
 
-zeros, _ = lanes_of(N_BINS)
+zeros, load = lanes_of(N_BINS)
 _BLOCK = 255 // MOST_DRAWS  # Rows whose weights a tally is sure to hold.
 
 
 @inner
-def find_classes(space: Workspace, start: int, end: int) -> int:
-    """Note where each class's rows end within a node, by bisection. Returns how many there are."""
-    present, last_label = 0, space.y[space.rows[u64(end - 1)]]
-    while space.y[space.rows[u64(start)]] != last_label:
-        label, span = space.y[space.rows[u64(start)]], end - start
+def mark_classes(space: Workspace, n_rows: int) -> None:
+    """Note where each class ends among the root's rows, by bisection."""
+    start = 0
+    while start < n_rows:
+        label, last, span = space.codes[space.rows[u64(start)]], start, n_rows - start
         while span > 1:
             half = span >> 1
-            start += half * (space.y[space.rows[u64(start + half)]] == label)
+            last += half * (space.codes[space.rows[u64(last + half)]] == label)
             span -= half
-        start += 1
-        space.class_ends[u64(present)] = start
-        present += 1
-    space.class_ends[u64(present)] = end
-    return present + 1
+        space.class_ends[u64(start)] = last + 1
+        start = last + 1
 
 
 @inner
-def _count_left(space: Workspace, bins: np.ndarray, column: Any, start: int, end: int) -> Any:
-    """For each threshold, the weight of these rows that goes left."""
-    count = zeros()
-    for first in range(start, end, _BLOCK):
-        stop, even, odd = min(first + _BLOCK, end), empty_tally(), empty_tally()
-        for i in range(first, stop - 1, 2):  # Two sums, so that neither waits for the other.
-            a, b = space.rows[u64(i)], space.rows[u64(i + 1)]
-            even = add_from(even, bins[column, a], space.draws[a])
-            odd = add_from(odd, bins[column, b], space.draws[b])
-        a = space.rows[u64(stop - 1)]
-        odd = add_from(odd, bins[column, a], np.uint8(space.draws[a] * ((stop - first) & 1)))
-        count = count + tally_sum(even, odd)
-    return count
+def _choose(space: Workspace, n_columns: Any, node: Any, wanted: Any, state: Any) -> Any:
+    """Draw columns that the node has not tried. Returns how many of them are not known dead."""
+    span, n_live, mark, dead = u64(len(space.last_tried)), u64(0), space.visits[0], node.dead
+    while wanted:
+        # Drawing from a fixed span and passing over the misses means that one more column leaves
+        # the other draws as they were. Two sets of columns then differ by far less noise.
+        state, column = draw(state, 1 << 32)
+        column = (column >> u64(8)) & (span - u64(1))
+        fresh = (column < n_columns) & (space.last_tried[column] != mark)
+        space.last_tried[column], space.columns[n_live] = mark, column
+        wanted -= u64(fresh)
+        n_live += u64(fresh & (dead & dead_bit(column) == 0))
+    return n_live, state
 
 
 @inner
-def _gains(space: Workspace, bins: np.ndarray, column: Any, start: int, present: int) -> Any:
+def _count_left(space: Workspace, bins: np.ndarray, node: Any, first: Any, last: Any) -> Any:
+    """For a group of chosen columns, the weight of each class that each threshold sends left.
+
+    One pass serves them all, because a small node costs little but its loops' exits.
+    """
+    a, b = bins[space.columns[first]], bins[space.columns[min(first + u64(1), last)]]
+    c, d = bins[space.columns[min(first + u64(2), last)]], bins[space.columns[last]]
+    start, cell = u64(node.start), u64(0)
+    while start < node.end:
+        end = u64(space.class_ends[start])
+        left_a = left_b = left_c = left_d = zeros()
+        while True:
+            stop = min(start + u64(_BLOCK), end)
+            ta = tb = tc = td = empty_tally()
+            while True:
+                keep_rolled()
+                row = space.rows[start]
+                weight = space.draws[row]
+                ta, tb = add_from(ta, a[row], weight), add_from(tb, b[row], weight)
+                tc, td = add_from(tc, c[row], weight), add_from(td, d[row], weight)
+                start += u64(1)
+                if start == stop:
+                    break
+            left_a, left_b = left_a + as_lanes(ta), left_b + as_lanes(tb)
+            left_c, left_d = left_c + as_lanes(tc), left_d + as_lanes(td)
+            if start == end:
+                break
+        store(space.sums, cell, left_a)
+        store(space.sums, cell + u64(N_BINS), left_b)
+        store(space.sums, cell + u64(2 * N_BINS), left_c)
+        store(space.sums, cell + u64(3 * N_BINS), left_d)
+        cell += u64(GROUP * N_BINS)
+    return cell
+
+
+@inner
+def _gains(sums: np.ndarray, cell: Any, end: Any) -> Any:
     """The fall in Gini impurity at each threshold, or -1 where one side would be empty."""
-    left, squares, crossed, purity = zeros(), zeros(), zeros(), np.float32(0)
-    for k in range(present):
-        end = np.int64(space.class_ends[u64(k)])
-        count = _count_left(space, bins, column, start, end)
-        size = lane(count, N_BINS - 1)
+    left = squares = crossed = zeros()
+    total = purity = np.float32(0)
+    while cell < end:
+        keep_rolled()
+        count, size = load(sums, cell), sums[cell + u64(N_BINS - 1)]
         left, squares, crossed = left + count, squares + count * count, crossed + count * size
-        purity += size * size
-        start = end
-    total = lane(left, N_BINS - 1)
+        total, purity = total + size, purity + size * size
+        cell += u64(GROUP * N_BINS)
     share = left * (np.float32(1) / total)
     balance = left * (total - left)
     return if_above(
@@ -80,28 +112,27 @@ def _gains(space: Workspace, bins: np.ndarray, column: Any, start: int, present:
 
 @inner
 def best_class_split(
-    space: Workspace, bins: np.ndarray, start: int, end: int, present: int, n_tried: int, state: Any
-) -> Any:
-    """The gain (below -0.5 if there is no split), the column, the last level that goes left."""
+    space: Workspace, bins: np.ndarray, node: Any, n_tried: int, state: Any
+) -> None:
+    """Set a node's gain, column and threshold."""
     best, best_column, best_gains = np.float32(-1), u64(0), zeros()
-    # No two nodes have the same rows, so their bounds can mark the columns that were tried.
-    span, tried, mark = u64(1), 0, u64(start) << u64(32) | u64(end)
-    while span < len(bins):
-        span += span
+    space.visits[0] += u64(1)
+    untried = u64(len(bins))
+    wanted = min(u64(n_tried), untried) if node.end - node.start > 2 else u64(1)
     # As in scikit-learn, a column that cannot split uses up a try, but one must split.
-    while tried < len(bins) and (best < -0.5 or (tried < n_tried and end - start > 2)):
-        # Drawing from a fixed span and passing over the misses means that one more column leaves
-        # the other draws as they were. Two sets of columns then differ by far less noise.
-        state, column = draw(state, 1 << 32)
-        column = (column >> u64(8)) & (span - u64(1))
-        if column >= len(bins) or space.columns[column] == mark:
-            continue
-        space.columns[column], tried = mark, tried + 1
-        if start >= space.dead_until[column]:
-            gains = _gains(space, bins, column, start, present)
-            gain = largest(gains)
-            space.dead_until[column] = end * (gain == -1)
-            best_column = column if gain > best else best_column
-            best_gains = if_above(gain, best, gains, best_gains)
-            best = max(gain, best)
-    return best, best_column, middle_of_first_run(best_gains, best) * FINE + FINE - 1
+    while untried and best < -0.5:
+        n_live, state = _choose(space, u64(len(bins)), node, wanted, state)
+        untried, wanted, first = untried - wanted, u64(1), u64(0)
+        while first < n_live:
+            size = min(u64(GROUP), n_live - first)
+            end = _count_left(space, bins, node, first, first + size - u64(1))
+            for k in range(size):
+                gains, column = _gains(space.sums, k * u64(N_BINS), end), space.columns[first + k]
+                gain = largest(gains)
+                node.dead |= dead_bit(column) * u64(gain == -1)
+                best_column = column if gain > best else best_column
+                best_gains = if_above(gain, best, gains, best_gains)
+                best = max(gain, best)
+            first += size
+    node.gain, node.column = best, best_column
+    node.threshold = middle_of_first_run(best_gains, best) * FINE + FINE - 1

@@ -1,11 +1,13 @@
 """Out-of-fold predictions of a random forest and of gradient boosting, as compiled loops."""
 
+from typing import Any
+
 import numpy as np
 
 from eafe.numerics.jit import inner, kernel
 from eafe.scoring.folds import TEST, TRAIN
 from eafe.scoring.tree import grow
-from eafe.scoring.workspace import MOST_DRAWS, Growth, Workspace, draw
+from eafe.scoring.workspace import MOST_DRAWS, Growth, Workspace, draw, u64
 
 
 @inner
@@ -22,6 +24,22 @@ def _select(roles: np.ndarray, role: int, order: np.ndarray, out: np.ndarray) ->
         out[count] = row
         count += roles[row] == role
     return count
+
+
+@inner
+def _bootstrap(
+    space: Workspace, train: np.ndarray, n_train: int, counts: np.ndarray, state: Any
+) -> Any:
+    """Draw a tree's rows and their weights. `counts` is scratch space, kept at zero."""
+    for _ in range(n_train):
+        state, pick = draw(state, n_train)
+        counts[pick] += 1
+    n_drawn = u64(0)
+    for i in range(u64(n_train)):
+        row, count = train[i], min(counts[i], MOST_DRAWS)
+        space.rows[n_drawn], space.draws[row], space.weight[row], counts[i] = row, count, count, 0
+        n_drawn += u64(count > 0)
+    return np.int64(n_drawn), state
 
 
 @kernel
@@ -41,24 +59,18 @@ def forest(
     """
     n_columns, n_rows = bins.shape
     predictions, importance = np.zeros((n_rows, max(growth.n_classes, 1))), np.zeros(n_columns)
-    train = np.empty(n_rows + 1, np.uint32)
+    train, test = np.empty(n_rows + 1, np.uint32), np.empty(n_rows + 1, np.uint32)
+    counts = np.zeros(n_rows, np.uint8)
     for fold in range(len(roles)):
         n_train = _select(roles[fold], TRAIN, order, train)
-        n_test = _select(roles[fold], TEST, order, space.queries)
-        first_test = np.int64(space.queries[0])  # Names the fold, even when it comes alone.
+        n_test = _select(roles[fold], TEST, order, test)
+        first_test = np.int64(test[0])  # Names the fold, even when it comes alone.
         for tree in trees:
-            state = _seed(seed, first_test, tree)
-            for i in range(n_rows):
-                space.draws[i] = 0
-            for _ in range(n_train):
-                state, pick = draw(state, n_train)
-                space.draws[train[pick]] = min(space.draws[train[pick]] + 1, MOST_DRAWS)
-            for i in range(n_rows):
-                space.weight[i] = space.draws[i]
-            n_drawn = np.int64(0)
-            for i in range(n_train):
-                space.rows[n_drawn] = train[i]
-                n_drawn += space.draws[train[i]] > 0
+            n_drawn, state = _bootstrap(
+                space, train, n_train, counts, _seed(seed, first_test, tree)
+            )
+            for i in range(n_test):
+                space.queries[i] = test[i]
             grow(bins, space, n_drawn, n_test, growth, state, predictions, importance)
     return predictions, importance
 
@@ -76,23 +88,24 @@ def boost(
 ) -> np.ndarray:
     """Out-of-fold margins of Newton boosting, for squared error or for a 0/1 target."""
     n_columns, n_rows = bins.shape
-    order = np.arange(n_rows)
+    order, train = np.arange(n_rows), np.zeros(n_rows + 1, np.uint32)
     result, margin, importance = np.zeros(n_rows), np.empty(n_rows), np.zeros(n_columns)
     leaves = np.zeros((n_rows, 1))
     for fold in range(len(roles)):
-        n_train = _select(roles[fold], TRAIN, order, space.rows)
+        n_train = _select(roles[fold], TRAIN, order, train)
         mean = 0.5 * logistic
         for i in range(n_train):
-            mean += y[space.rows[i]]
+            mean += y[train[i]]
         mean /= n_train + logistic
         for i in range(n_rows):
             margin[i] = np.log(mean / (1 - mean)) if logistic else mean
-            space.queries[i] = i
         for tree in range(n_rounds):
             for i in range(n_rows):
                 fitted = 1 / (1 + np.exp(-margin[i])) if logistic else margin[i]
                 space.weight[i] = max(fitted * (1 - fitted), 1e-4) if logistic else 1.0
                 space.y[i], leaves[i, 0] = (y[i] - fitted) / space.weight[i], 0
+            for i in range(n_rows):
+                space.rows[i], space.queries[i] = train[i], i
             grow(bins, space, n_train, n_rows, growth, _seed(0, 0, tree), leaves, importance)
             for i in range(n_rows):
                 margin[i] += rate * (min(max(leaves[i, 0], -5), 5) if logistic else leaves[i, 0])

@@ -8,38 +8,49 @@ from typing import Any
 
 import numpy as np
 
-from eafe.numerics.jit import inner
-from eafe.numerics.lanes import if_above, lane, lanes_of, largest, middle_of_first_run
-from eafe.scoring.binning import FINE, N_BINS
-from eafe.scoring.workspace import BAND, Workspace, draw, u64
+from eafe.numerics.jit import inner, keep_rolled
+from eafe.numerics.lanes import (
+    add_pair,
+    if_above,
+    lane,
+    lanes_of,
+    largest,
+    middle_of_first_run,
+    store,
+    unzip,
+)
+from eafe.scoring.binning import FINE
+from eafe.scoring.workspace import BAND, Workspace, dead_bit, draw, u64
 
 zeros, load = lanes_of(BAND)
+zero_pairs, load_pairs = lanes_of(2 * BAND)
 _FEW_ROWS, _FEW_BINS = 28, 17
 
 
 @inner
-def centre(space: Workspace, start: int, end: int) -> tuple[float, float, bool]:
-    """A node's weight and mean, and whether its targets differ. Notes each row's deviation."""
-    first = space.y[space.rows[u64(start)]]
-    if end - start == 1:
-        return 1.0, np.float64(first), False
+def summarise(space: Workspace, start: Any, end: Any) -> tuple[float, float, bool]:
+    """Some rows' weight and mean, and whether their targets differ."""
+    first = space.y[space.rows[start]]
     total, weighted, mixed = 0.0, 0.0, False
     for i in range(start, end):
-        row = space.rows[u64(i)]
+        keep_rolled()
+        row = space.rows[i]
         total += space.weight[row]
         weighted += space.weight[row] * space.y[row]
         mixed |= space.y[row] != first
-    mean = np.float32(weighted / total)
-    for i in range(start, end):  # Centring keeps float32 exact enough in deep nodes.
-        row = space.rows[u64(i)]
-        space.deviation[u64(i)] = (space.y[row] - mean) * space.weight[row]
-    return total, weighted / total, mixed
+    return total, weighted / total if end - start > 1 else np.float64(first), mixed
+
+
+@inner
+def _terms(space: Workspace, row: Any, mean: Any) -> Any:
+    """A row's weight and weighted deviation. Centring keeps float32 exact enough in deep nodes."""
+    return space.weight[row], (space.y[row] - mean) * space.weight[row]
 
 
 @inner
 def _better(best: Any, threshold: Any, weight: Any, deviation: Any, node: Any) -> Any:
     """Each lane's best gain and threshold so far, given one side's sums at one more threshold."""
-    total, least = node
+    total, least, _ = node
     balance = weight * (total - weight)
     gains = if_above(balance, least, deviation * deviation / balance, -1)
     return if_above(gains, best[0], gains, best[0]), if_above(gains, best[0], threshold, best[1])
@@ -65,11 +76,8 @@ def _by_comparison(space: Workspace, band: int, start: int, end: int, node: Any)
             b, c, d = a + FINE, a + 2 * FINE, a + 3 * FINE
         wa = wb = wc = wd = sa = sb = sc = sd = zeros()
         for i in range(start, end):
-            x, w, s = (
-                _bins(space, band, i),
-                space.weight[space.rows[u64(i)]],
-                space.deviation[u64(i)],
-            )
+            keep_rolled()
+            x, (w, s) = _bins(space, band, i), _terms(space, space.rows[u64(i)], node[2])
             wa, sa = if_above(x, a, wa + w, wa), if_above(x, a, sa + s, sa)
             wb, sb = if_above(x, b, wb + w, wb), if_above(x, b, sb + s, sb)
             wc, sc = if_above(x, c, wc + w, wc), if_above(x, c, sc + s, sc)
@@ -81,59 +89,48 @@ def _by_comparison(space: Workspace, band: int, start: int, end: int, node: Any)
 
 @inner
 def _by_histogram(space: Workspace, band: int, start: int, end: int, node: Any) -> Any:
-    table, width = space.histogram, min(BAND, len(space.columns) - band * BAND)
-    for i in range(2 * N_BINS * BAND):
-        table[i] = 0
+    table, width = space.sums, min(BAND, len(space.columns) - band * BAND)
     for i in range(start, end):
         row = space.rows[u64(i)]
-        weight, deviation = space.weight[row], space.deviation[u64(i)]
-        for j in range(width):
-            cell = u64(space.bands[u64(band), row, u64(j)]) // u64(FINE) * u64(2 * BAND) + u64(j)
-            table[cell] += weight
-            table[cell + u64(BAND)] += deviation
-    best, weights, deviations = (zeros() - 1, zeros()), zeros(), zeros()
-    for top in range(np.int64(space.band_tops[u64(band)])):
-        weights = weights + load(table, top * 2 * BAND)
-        deviations = deviations + load(table, top * 2 * BAND + BAND)
+        weight, deviation = _terms(space, row, node[2])
+        levels = space.bands[u64(band), row]
+        for j in range(BAND):  # A fixed count, so that it is unrolled.
+            if j < width:
+                cell = u64(levels[j]) // u64(FINE) * u64(2 * BAND) + u64(2 * j)
+                add_pair(table, cell, weight, deviation)
+    best, sums, last = (zeros() - 1, zeros()), zero_pairs(), np.int64(space.band_tops[u64(band)])
+    for top in range(last):
+        sums = sums + load_pairs(table, top * 2 * BAND)
+        store(table, top * 2 * BAND, zero_pairs())
+        weights, deviations = unzip(sums)
         best = _better(best, top * FINE + FINE - 1, weights, deviations, node)
+    store(table, last * 2 * BAND, zero_pairs())
     return best
 
 
 @inner
-def best_number_split(
-    space: Workspace,
-    bins: np.ndarray,
-    start: int,
-    end: int,
-    total: float,
-    min_leaf: int,
-    state: Any,
-) -> Any:
-    """The gain (below -0.5 if there is no split), the column, the last level that goes left."""
+def best_number_split(space: Workspace, node: Any, min_leaf: int, state: Any) -> None:
+    """Set a node's gain, column and threshold."""
+    start, end = np.int64(node.start), np.int64(node.end)
+    total, mean, mixed = summarise(space, u64(start), u64(end))
     # As in LightGBM, a side's rows are counted by its share of the weight.
     least = (min_leaf - 1) * total / (end - start) + total * 2e-7 * (min_leaf > 1)
-    node = np.float32(total), np.float32(least * (total - least))
+    sums = np.float32(total), np.float32(least * (total - least)), np.float32(mean)
     best, place, threshold = np.float32(-1), 0, np.float32(0)
-    for band in range(len(space.bands)):
-        if start < space.dead_until[u64(band)]:
+    for band in range(len(space.bands) * mixed):
+        if node.dead & dead_bit(band):
             continue
         if end - start <= _FEW_ROWS or space.band_tops[u64(band)] < _FEW_BINS:
-            gains, thresholds = _by_comparison(space, band, start, end, node)
+            gains, thresholds = _by_comparison(space, band, start, end, sums)
         else:
-            gains, thresholds = _by_histogram(space, band, start, end, node)
+            gains, thresholds = _by_histogram(space, band, start, end, sums)
         state, offset = draw(state, 256)
         gains = gains * load(space.jitter, offset)
         gain = largest(gains)
-        space.dead_until[u64(band)] = end * ((gain < 0) & (end - start <= _FEW_ROWS))
-        if gain > best:
-            j = middle_of_first_run(gains, gain)
-            best, place, threshold = gain, band * BAND + j, lane(thresholds, j)
-    # The split lies midway between the bins that this node's rows occupy.
-    column, low, high = u64(space.columns[u64(place)]), np.int64(threshold), N_BINS * FINE
-    if end - start > 4 * N_BINS:
-        high = low + 1
-    else:
-        for i in range(start, end):
-            found = np.int64(bins[column, space.rows[u64(i)]])
-            high = min(high, found if found > low else N_BINS * FINE)
-    return best * np.float32(total) if best >= 0 else np.float32(-1), column, (low + high - 1) >> 1
+        node.dead |= dead_bit(band) * u64((gain < 0) & (end - start <= _FEW_ROWS))
+        j = middle_of_first_run(gains, gain)
+        place = band * BAND + j if gain > best else place
+        threshold = lane(if_above(gain, best, thresholds, threshold), j)
+        best = max(gain, best)
+    node.gain = best * np.float32(total) if best >= 0 else np.float32(-1)
+    node.column, node.threshold = space.columns[u64(place)], threshold

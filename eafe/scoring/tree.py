@@ -1,12 +1,18 @@
-"""One decision tree, grown only as far as the rows to be predicted need, and never stored."""
+"""One decision tree, grown only as far as the rows to be predicted need, and never stored.
+
+It grows level by level: first every node's split is found, then every node is divided. Nodes of one
+level do not wait for each other, so the processor overlaps them. Rows move between two halves of
+one array, and in each half all left children come before all right ones, so nothing is copied back.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from eafe.numerics.jit import inner
-from eafe.scoring.class_splits import best_class_split, find_classes
-from eafe.scoring.number_splits import best_number_split, centre
+from eafe.numerics.jit import inner, keep_rolled
+from eafe.scoring.binning import FINE, N_BINS
+from eafe.scoring.class_splits import best_class_split, mark_classes
+from eafe.scoring.number_splits import best_number_split, summarise
 from eafe.scoring.workspace import Growth, Workspace, draw, u64
 
 # Results are multiples of this, so sums are exact and do not depend on the number of threads.
@@ -14,29 +20,88 @@ _GRAIN = 2.0**-24
 
 
 @inner
-def _partition(
-    rows: np.ndarray, spare: np.ndarray, start: int, end: int, bins: np.ndarray, split: Any
-) -> int:
-    """Move the rows that go left to the front, keeping their order, without branching."""
-    column, threshold = split
-    n_left, n_right = u64(start), u64(0)
-    for i in range(start, end):
-        row = rows[u64(i)]
-        rows[n_left], spare[n_right] = row, row
-        goes_right = u64(bins[column, row] > threshold)
-        n_left += u64(1) - goes_right
-        n_right += goes_right
-    for j in range(n_right):
-        rows[n_left + j] = spare[j]
-    return np.int64(n_left)
+def _rounded(value: float) -> float:
+    return np.rint(value / _GRAIN) * _GRAIN
 
 
 @inner
-def _weight(space: Workspace, start: int, end: int) -> float:
-    total = 0.0
+def _partition(
+    rows: np.ndarray, start: Any, end: Any, levels: np.ndarray, threshold: Any, ends: Any
+) -> Any:
+    """Append rows to the left or right of `ends`, in order and without branching.
+
+    Returns the new ends, and the number of unused levels just above the threshold.
+    """
+    (left, right), gap = ends, u64(N_BINS * FINE)
     for i in range(start, end):
-        total += space.weight[space.rows[u64(i)]]
-    return total
+        keep_rolled()
+        row = rows[i]
+        level = u64(levels[row])
+        rows[left], rows[right] = row, row
+        left += u64(level <= threshold)
+        right += u64(level > threshold)
+        gap = min(gap, level - threshold - u64(1))
+    return (left, right), gap
+
+
+@inner
+def _divide(space: Workspace, node: Any, levels: np.ndarray, growth: Growth, ends: Any) -> Any:
+    """Send a node's training rows to its children. Returns the ends and the queries' threshold."""
+    start, threshold = u64(node.start), u64(node.threshold)
+    if not growth.n_classes:
+        ends, gap = _partition(space.rows, start, u64(node.end), levels, threshold, ends)
+        # The split lies midway between the levels that this node's rows occupy.
+        return ends, threshold + (gap >> u64(1)) * u64(node.end - node.start <= 4 * N_BINS)
+    while start < node.end:
+        stop, (left, right) = u64(space.class_ends[start]), ends
+        ends, _ = _partition(space.rows, start, stop, levels, threshold, ends)
+        space.class_ends[left], space.class_ends[right] = ends
+        start = stop
+    return ends, threshold
+
+
+@inner
+def _predict(space: Workspace, leaf: Any, growth: Growth, predictions: np.ndarray) -> None:
+    """Add a leaf's mean, or its classes' shares, to its queries."""
+    start, end = u64(leaf.start), u64(leaf.end)
+    while start < end:
+        stop, output, value = end, u64(0), 1.0
+        if growth.n_classes:
+            stop, output = u64(space.class_ends[start]), u64(space.codes[space.rows[start]])
+            if stop - start < leaf.end - leaf.start:
+                total = summarise(space, u64(leaf.start), end)[0]
+                value = _rounded(summarise(space, start, stop)[0] / total)
+        else:
+            value = _rounded(summarise(space, start, end)[1])
+        for i in range(u64(leaf.first_query), u64(leaf.last_query)):
+            keep_rolled()
+            predictions[space.queries[i], output] += value
+        start = stop
+
+
+@inner
+def _enqueue(
+    space: Workspace, growth: Growth, child: Any, may_split: bool, n_open: Any, first_leaf: Any
+) -> Any:
+    """File a node as open, as a leaf, or nowhere if no query reaches it. Returns the new bounds."""
+    start, end, first_query, last_query, path, dead = child
+    if growth.n_classes:
+        is_open = space.class_ends[start] < end
+    else:
+        is_open = may_split & (np.int64(end - start) >= 2 * growth.min_leaf)
+    node = space.nodes[n_open if is_open else first_leaf - u64(1)]
+    node.start, node.end, node.first_query, node.last_query = start, end, first_query, last_query
+    node.path, node.dead = path, dead
+    reached = first_query < last_query
+    return n_open + u64(reached & is_open), first_leaf - u64(reached & (not is_open))
+
+
+@inner
+def _draws(tree: Any, node: Any) -> Any:
+    """A node's generator and its children's paths. They depend on its own path alone."""
+    state, left_path = draw(tree ^ (u64(node.path) * u64(0x9E3779B97F4A7C15)), 1 << 32)
+    state, right_path = draw(state, 1 << 32)
+    return state, left_path, right_path
 
 
 @inner
@@ -54,57 +119,41 @@ def grow(
 
     `tree` seeds its random choices.
     """
-    stack, height, path = space.stack, 0, u64(0)
-    for j in range(len(bins)):
-        space.dead_until[j] = 0
-        if growth.n_classes:
-            space.columns[j] = 0
-    start, end, first_query, last_query, depth = 0, n_train, 0, n_queries, 0
+    nodes, zero, quarter, depth = space.nodes, u64(0), u64(len(space.rows) // 4), 0
+    if growth.n_classes:
+        mark_classes(space, n_train)
+    root = zero, u64(n_train), zero, u64(n_queries), zero, zero
+    first, (n_open, first_leaf) = zero, _enqueue(space, growth, root, True, zero, u64(len(nodes)))
     while True:
-        gain, column, threshold, present, value = np.float32(-1), u64(0), 0, 1, 1.0
-        # A node's draws depend on its path alone, not on how the nodes before it were split.
-        state, left_path = draw(tree ^ (path * u64(0x9E3779B97F4A7C15)), 1 << 32)
-        state, right_path = draw(state, 1 << 32)
-        if growth.n_classes:
-            present = find_classes(space, start, end)
-            if present > 1:
-                gain, column, threshold = best_class_split(
-                    space, bins, start, end, present, growth.n_tried, state
-                )
-        else:
-            total, value, mixed = centre(space, start, end)
-            if mixed and depth < growth.max_depth and end - start >= 2 * growth.min_leaf:
-                gain, column, threshold = best_number_split(
-                    space, bins, start, end, total, growth.min_leaf, state
-                )
+        last, depth = n_open, depth + 1
+        for i in range(first, last):
+            state = _draws(tree, nodes[i])[0]
+            if growth.n_classes:
+                best_class_split(space, bins, nodes[i], growth.n_tried, state)
+            else:
+                best_number_split(space, nodes[i], growth.min_leaf, state)
 
-        if gain > -0.5:
-            importance[column] += np.rint(gain / _GRAIN) * _GRAIN
-            split, depth = (column, threshold), depth + 1
-            middle = _partition(space.rows, space.spare, start, end, bins, split)
-            cut = _partition(space.queries, space.spare, first_query, last_query, bins, split)
-            # A side that no query reaches is never grown.
-            stack[height], stack[height + 1], stack[height + 2] = middle, end, depth
-            stack[height + 3], stack[height + 4], stack[height + 5] = cut, last_query, right_path
-            go_left = cut > first_query
-            path = left_path if go_left else right_path
-            height += 6 * (go_left & (cut < last_query))
-            start, end = start if go_left else middle, middle if go_left else end
-            last_query = cut if go_left else last_query
-            continue
+        half, deeper = u64(2 * (depth & 1)) * quarter, depth < growth.max_depth
+        rows = queries = half, half + quarter
+        for i in range(first, last):
+            node = nodes[i]
+            if node.gain < -0.5:
+                first_leaf -= u64(1)
+                nodes[first_leaf] = node
+                continue
+            importance[node.column] += _rounded(node.gain)
+            levels, (_, left_path, right_path) = bins[node.column], _draws(tree, node)
+            row_ends, threshold = _divide(space, node, levels, growth, rows)
+            asked = u64(node.first_query), u64(node.last_query)
+            query_ends, _ = _partition(space.queries, *asked, levels, threshold, queries)
+            left = rows[0], row_ends[0], queries[0], query_ends[0], left_path, node.dead
+            right = rows[1], row_ends[1], queries[1], query_ends[1], right_path, node.dead
+            n_open, first_leaf = _enqueue(space, growth, left, deeper, n_open, first_leaf)
+            n_open, first_leaf = _enqueue(space, growth, right, deeper, n_open, first_leaf)
+            rows, queries = row_ends, query_ends
 
-        total = _weight(space, start, end) if present > 1 else 1.0
-        for k in range(present):
-            output = u64(space.y[space.rows[u64(start)]]) if growth.n_classes else u64(0)
-            if present > 1:
-                value = _weight(space, start, np.int64(space.class_ends[k])) / total
-                start = np.int64(space.class_ends[k])
-            value = np.rint(value / _GRAIN) * _GRAIN
-            for i in range(first_query, last_query):
-                predictions[space.queries[u64(i)], output] += value
-        if height == 0:
+        for i in range(first_leaf, u64(len(nodes))):
+            _predict(space, nodes[i], growth, predictions)
+        if n_open == last:
             return
-        height -= 6
-        path = u64(stack[height + 5])
-        start, end, depth = np.int64(stack[height]), np.int64(stack[height + 1]), stack[height + 2]
-        first_query, last_query = np.int64(stack[height + 3]), np.int64(stack[height + 4])
+        first, first_leaf = last, u64(len(nodes))

@@ -10,6 +10,9 @@ from eafe.scoring.binning import FINE, N_BINS
 BAND = 16
 """A regression tree examines this many columns at once."""
 
+GROUP = 4
+"""A classifier counts this many columns in one pass over a node."""
+
 MOST_DRAWS = 7
 """A bootstrap takes a row at most this often. Chance would exceed it for one row in 100,000."""
 
@@ -25,23 +28,39 @@ class Growth(NamedTuple):
     max_depth: int
 
 
+_NODE = np.dtype(
+    [
+        ("dead", np.uint64),  # a bit for each column, or band, that cannot split these rows
+        ("start", np.uint32),  # its part of `rows`
+        ("end", np.uint32),
+        ("first_query", np.uint32),  # its part of `queries`
+        ("last_query", np.uint32),
+        ("path", np.uint32),  # a hash of the turns that lead to it
+        ("gain", np.float32),  # below -0.5 if there is no split
+        ("column", np.uint32),
+        ("threshold", np.uint32),  # the last level that goes left
+    ],
+    align=True,
+)
+
+
 class Workspace(NamedTuple):
     """A tree's inputs and scratch space. The caller fills the first five."""
 
     y: np.ndarray  # by row: a number or a class code
     weight: np.ndarray  # by row
     draws: np.ndarray  # a forest's weights again, as bytes
-    rows: np.ndarray  # the training rows, in class order
-    queries: np.ndarray  # the rows to predict
-    spare: np.ndarray
-    stack: np.ndarray
-    columns: np.ndarray  # their order in `bands`; for a classifier, the node that last tried each
-    dead_until: np.ndarray  # by column or band: it cannot split nodes that start before this
-    deviation: np.ndarray  # by position in `rows`: weight × (y − the node's mean)
-    class_ends: np.ndarray  # by class present in the node
+    rows: np.ndarray  # the training rows, in class order; then room for three times as many
+    queries: np.ndarray  # the rows to predict, likewise
+    codes: np.ndarray
+    nodes: np.ndarray  # open nodes from the front, leaves from the back
+    class_ends: np.ndarray  # at the position in `rows` where a class starts: where it ends
+    columns: np.ndarray  # their order in `bands`; for a classifier, those that a node tries
+    visits: np.ndarray  # one number: the nodes seen so far
+    last_tried: np.ndarray  # by column, up to a power of two: the visit that last drew it
     bands: np.ndarray  # the bins as (bands, rows, BAND), for a regression tree
     band_tops: np.ndarray  # each band's highest bin
-    histogram: np.ndarray  # (bins, 2, BAND), flat: weights and deviations
+    sums: np.ndarray  # flat: (classes, GROUP, bins), or a histogram (bins, BAND, 2) kept at zero
     jitter: np.ndarray  # factors just above 1, which break ties between columns
 
 
@@ -54,22 +73,23 @@ def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace
     bands = np.zeros((-(-len(tops) // BAND), n_rows, BAND), np.uint8)
     for band, first in zip(bands, range(0, n_columns, BAND)):
         band[:, : n_columns - first] = bins[columns[first : first + BAND]].T
-    rows, queries, spare = np.empty((3, n_rows + 1), np.uint32)
+    rows, queries, class_ends = np.empty((3, 4 * (n_rows + 1)), np.uint32)
+    sums = np.zeros((max(n_classes * GROUP, 2 * BAND) + 1) * N_BINS, np.float32)
     return Workspace(
         y.astype(np.float32),
         np.empty(n_rows, np.float32),
         np.empty(n_rows, np.uint8),
         rows,
         queries,
-        spare,
-        np.empty(6 * (n_rows + 2), np.uint32),
+        y.astype(np.uint16) if n_classes else np.empty(0, np.uint16),
+        np.empty(2 * n_rows + 2, _NODE),
+        class_ends,
         columns.astype(np.uint64),
-        np.empty(n_columns, np.uint32),
-        np.empty(n_rows, np.float32),
-        np.empty(n_classes + 1, np.uint32),
+        np.zeros(1, np.uint64),
+        np.zeros(1 << (n_columns - 1).bit_length(), np.uint64),
         bands,
         tops[columns[::BAND]] if len(tops) else tops,
-        np.empty(2 * N_BINS * BAND, np.float32),
+        sums[-sums.ctypes.data % 64 // 4 :],  # Vectors must not straddle cache lines.
         _JITTER,
     )
 
@@ -82,3 +102,9 @@ def draw(state: Any, bound: int) -> tuple[Any, Any]:
     """The generator's next state, and a number below `bound`."""
     state = state * u64(6364136223846793005) + u64(1442695040888963407)
     return state, ((state >> u64(32)) * u64(bound)) >> u64(32)
+
+
+@inner
+def dead_bit(number: int) -> Any:
+    """A column's or band's bit in a node's `dead`. Only the first 64 have one."""
+    return u64(number < 64) << (u64(number) & u64(63))
