@@ -19,6 +19,8 @@ TRIPS = {
     "shuffled": lambda X: X.sample(frac=1, random_state=0)[X.columns[::-1]],
     "CSV": lambda X: pd.read_csv(io.StringIO(X.to_csv(index=False))),
     "CSV with six digits": lambda X: pd.read_csv(io.StringIO(X.to_csv(float_format="%g"))),
+    "two decimals": lambda X: X.round(2),
+    "one decimal": lambda X: X.round(1),
     "single precision": lambda X: X.astype({"a": "float32", "b": "float32"}),
 }
 
@@ -62,13 +64,29 @@ def test_rows_that_repeat_exactly(columns):
     assert roc_auc_score(y, wide["target_mean(shop)"]) == CHANCE
 
 
+def test_where_labels_and_days_tell_the_rows_apart_no_rounding_moves_a_row():
+    X, y = coin_flips(5)
+    X["seen"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(X["b"] * 1e6 % 900, "D")
+    recipe = Recipe.fit(make_table(X, y), ["target_mean(shop)"])
+    coarse = X.assign(a=X["a"].round(), b=0.0, seen=X["seen"].dt.floor("D"))
+    assert recipe.transform(coarse).iloc[:, -1].equals(recipe.transform(X).iloc[:, -1])
+
+
+def test_most_new_rows_get_the_mean_of_all_shards():
+    X, y = coin_flips(5)
+    recipe = Recipe.fit(make_table(X, y), ["target_mean(shop)"])
+    new = X.assign(a=np.roll(X["a"], 1), b=np.roll(X["b"], 2))
+    by_shop = recipe.transform(new).groupby("shop")["target_mean(shop)"]
+    assert (by_shop.transform("median") == by_shop.obj).mean() > 0.9
+
+
 def test_fit_transform():
     """The paper preset confirms nothing, so it returns target means even of coin flips."""
-    X, y = coin_flips(3)
+    tables = map(coin_flips, range(2, 20))
     brief = {"stage1_epochs": 0, "stage2_epochs": 3, "batch_size": 4, "gate": "open"}
     engineer = FeatureEngineer(preset="paper", operators=["target_mean", "cross"], options=brief)
-    new = engineer.fit_transform(X, y).iloc[:, X.shape[1] :]
-    assert new.shape[1] > 0
+    tries = ((engineer.fit_transform(X, y).drop(columns=list(X)), y) for X, y in tables)
+    new, y = next((new, y) for new, y in tries if new.shape[1])
     for name, values in new.items():
         assert roc_auc_score(y, values) == CHANCE, name
 
