@@ -132,6 +132,18 @@ def add_pair(typing: Any, array: Any, start: Any, first: Any, second: Any) -> An
 
 
 @intrinsic
+def count_reached(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the 16 float64 from `start` on are at most `value`, unchecked."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bounds = builder.load(_address(context, builder, signature, values, 16), align=1)
+        reached = builder.fcmp_ordered("<=", bounds, _repeat(builder, values[2], 16))
+        return builder.ctpop(builder.zext(builder.bitcast(reached, ir.IntType(16)), ir.IntType(64)))
+
+    return types.uint64(array, start, types.float64), code
+
+
+@intrinsic
 def unzip(typing: Any, vector: Any) -> Any:
     """The even lanes and the odd lanes."""
     halves = types.UniTuple(_Lanes(vector.width // 2), 2)
