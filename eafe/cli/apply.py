@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 
 from eafe.cli.inputs import load_recipe
-from eafe.cli.outputs import PARQUET, Chunk, write_table
+from eafe.cli.outputs import Chunk, write_table
 from eafe.data import encode, read_chunks
-from eafe.data.files import WORKBOOKS
 from eafe.data.layout import rows_equal_to
 from eafe.errors import InputError
 
@@ -35,9 +34,9 @@ def apply(
             # Totals, notes and repeated headers are not in `frame`, and get no values.
             yield cells, pd.DataFrame(values.T, frame.index, copy=False).reindex(cells.index)
 
-    is_typed = data.suffix.lower() in (*WORKBOOKS, *PARQUET)
-    marked = write_table(output, chunks(), loaded.names, keep_as_text=is_typed)
+    marked = write_table(output, chunks(), loaded.names)
     print(f"Wrote {output} (rows: {counts['rows']:,}, new columns: {len(loaded.names)}).")
     print("Values met:", ", ".join(f"{counts[each]:,} {each}" for each in _COUNTED) + ".")
     if marked:
-        print(f"Text cells marked with a leading ', so that they are no formulas: {marked:,}.")
+        print(f"Text cells given a leading ', so that no spreadsheet runs them: {marked:,}.")
+        print("A .parquet output keeps them as they were.")

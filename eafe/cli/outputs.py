@@ -3,9 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date, datetime
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +22,14 @@ from eafe.files import atomic
 Chunk = tuple[pd.DataFrame, pd.DataFrame]
 """The input's cells, and the new values of the same rows."""
 
-PARQUET = (".parquet", ".pq")
+_PARQUET = (".parquet", ".pq")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _TEXT = pa.large_string()
-_FORMULA = r"^\s*[=+\-@]"
-_NUMBER = r"^\s*[+-][.,]?\d[\d.,]*([eE][+-]?\d+)?%?\s*$"
+# Text that has an apostrophe there already gets another, so that taking one away undoes it all.
+_FORMULA = r"^'*\s*[=+\-@]"
+# A dash for "missing", or one signed number with its currency or unit: nothing to compute.
+_AMOUNT = r"\p{Sc}?[\d.,'’\pZ]+([eE][+-]?\d+)?(%|\pZ?\p{Sc}|\pZ[\pL°]+)?"
+_INERT = rf"^\s*([+-]+|[+-]({_AMOUNT}|(?i:inf|infinity|nan)))\s*$"
 
 
 def check_free(path: Path) -> Path:
@@ -36,17 +41,15 @@ def check_free(path: Path) -> Path:
     return path
 
 
-def write_table(
-    path: Path, chunks: Iterator[Chunk], names: Sequence[str], *, keep_as_text: bool
-) -> int:
+def write_table(path: Path, chunks: Iterator[Chunk], names: Sequence[str]) -> int:
     """Write a new file in the format of its extension. It appears whole or not at all.
 
-    With `keep_as_text`, a text file gets an apostrophe before any text that a spreadsheet would
-    take for a formula. Returns how many cells got one.
+    A text file gets an apostrophe before any text that a spreadsheet would take for a formula.
+    Returns how many cells got one.
     """
     suffix = (path.with_suffix("") if path.suffix in (".gz", ".bz2", ".zst") else path).suffix
     separator = _SEPARATORS.get(suffix.lower())
-    if not separator and path.suffix.lower() not in PARQUET:
+    if not separator and path.suffix.lower() not in _PARQUET:
         raise InputError(
             f"Cannot write {path.name}: name a .csv, .tsv or .parquet file. The first two may end "
             "in .gz, .bz2 or .zst."
@@ -64,7 +67,7 @@ def write_table(
         )
         marked = 0
         if separator:
-            marked = _write_text(scratch, header, columns, separator, keep_as_text)
+            marked = _write_text(scratch, header, columns, separator)
         else:
             _write_parquet(scratch, header, columns)
         check_free(path)  # Another process may have taken the name meanwhile.
@@ -96,37 +99,34 @@ def _write_parquet(path: Path, header: list[str], chunks: Iterator[list[pa.Array
 
 
 def _write_text(
-    path: Path,
-    header: list[str],
-    chunks: Iterable[list[pa.Array]],
-    separator: str,
-    keep_as_text: bool,
+    path: Path, header: list[str], chunks: Iterable[list[pa.Array]], separator: str
 ) -> int:
     """Arrow's own CSV writer quotes every text cell, and a text file's numbers are text here."""
     between, end, nothing = (pa.scalar(each, _TEXT) for each in (separator, "\n", ""))
-    marked = 0
-
-    # A semicolon is quoted too, since some spreadsheets split there and could find a formula.
-    def written(cells: pa.Array, also_quoted: str = ";" if keep_as_text else "") -> pa.Array:
-        nonlocal marked
-        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            return cells.cast(_TEXT)
-        texts = _as_text(cells)
-        if keep_as_text and not pa.types.is_duration(cells.type):
-            texts, count = _without_formulas(texts)
-            marked += count
-        return _quoted(texts, separator + also_quoted)
-
-    with pa.output_stream(path) as file:
-        titles = written(pa.array(header, _TEXT), ";").to_pylist()
-        file.write((separator.join(titles) + "\n").encode())
+    join = partial(pc.binary_join_element_wise, null_handling="replace")
+    titles, marked = _written(pa.array(header, _TEXT), separator)
+    with pa.output_stream(path) as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
+        file.write((separator.join(titles.to_pylist()) + "\n").encode())
         for columns in chunks:
-            texts = [written(each) for each in columns]
-            rows = pc.binary_join_element_wise(*texts, between, null_handling="replace")
-            if len(rows):
-                lines = pc.binary_join_element_wise(rows, nothing, end)
-                file.write(_bytes(lines))
+            (*texts, last), counts = zip(*pool.map(_written, columns, repeat(separator)))
+            file.write(_bytes(join(*texts, join(last, nothing, end), between)))
+            marked += sum(counts)
     return marked
+
+
+def _written(cells: pa.Array, separator: str) -> tuple[pa.Array, int]:
+    """Cells as they stand in a text file, and how many were marked as text."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return cells.cast(_TEXT), 0
+    texts, marked = _as_text(cells), 0
+    if not pa.types.is_duration(cells.type) and _holds_any(texts, "=+-@"):
+        live = pc.match_substring_regex(texts, _FORMULA)
+        if live.true_count:
+            live = pc.and_not(live, pc.match_substring_regex(texts, _INERT))
+        if marked := live.true_count:
+            texts = pc.if_else(live, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
+    # A semicolon is quoted too, since some spreadsheets split there and could find a formula.
+    return _quoted(texts, separator + ';"\r\n'), marked
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
@@ -136,17 +136,14 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return pa.array([x if x is None else str(x) for x in cells.to_pylist()], _TEXT)
 
 
-def _without_formulas(texts: pa.Array) -> tuple[pa.Array, int]:
-    live = pc.match_substring_regex(texts, _FORMULA)
-    if not live.true_count:
-        return texts, 0
-    live = pc.and_not(live, pc.match_substring_regex(texts, _NUMBER))
-    return pc.if_else(live, pc.utf8_replace_slice(texts, 0, 0, "'"), texts), live.true_count
+def _holds_any(texts: pa.Array, characters: str) -> bool:
+    """Many times faster than a search cell by cell."""
+    content = _bytes(texts).to_pybytes()
+    return any(each.encode() in content for each in characters)
 
 
-def _quoted(texts: pa.Array, separators: str) -> pa.Array:
-    special, content = separators + '"\r\n', _bytes(texts).to_pybytes()
-    if not any(each.encode() in content for each in special):
+def _quoted(texts: pa.Array, special: str) -> pa.Array:
+    if not _holds_any(texts, special):
         return texts
     quote, nothing = pa.scalar('"', _TEXT), pa.scalar("", _TEXT)
     doubled = pc.replace_substring(texts, '"', '""')

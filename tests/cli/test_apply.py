@@ -39,7 +39,7 @@ def test_input_cells_stay_as_they_were(eafe, refused, recipe):
     lines = [
         "zip,note,weight,height,city,joined,paid,,zip,income,visits",
         '00123,"say ""a, b""\nand go",80.50,1.8e0, A ,2020-01-01,2020-02-01,,1.10,1000,+3',
-        "NA,=1+1,,?,né,,2020-02-01,x,12345678901234567890,,",
+        "NA,-,,?,né,,2020-02-01,x,12345678901234567890,,",
     ]
     Path("new.csv").write_text("\n".join(lines), "utf-8")
     eafe(*APPLY, "new.csv", "--output", "out.csv")
@@ -191,9 +191,9 @@ def test_it_loads_nothing_of_the_search(spawn, recipe, data):
 
 @pytest.mark.parametrize("name", ["new.xlsx", "new.parquet", "new.csv"])
 def test_text_does_not_become_a_spreadsheet_formula(eafe, recipe, customers, name):
-    live = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", '=F("a,b")']
-    harmless = ["-1.5", "+3", "-1e-3", "-1,5", "a=b", "a;=1"]
-    X = customers(12)[0].assign(**{"=note": live + harmless, "debt": -2.5})
+    live = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", '=F("a,b")', "'=1+1", "-2 cmd|x!A1"]
+    harmless = ["-1.5", "+3", "-1e-3", "-1 234,5", "-$5", "-2 kg", "-inf", "--", "'a=b", "a;=1"]
+    X = customers(18)[0].assign(**{"=note": live + harmless, "debt": -2.5})
     if name.endswith("xlsx"):
         with pd.ExcelWriter(name, engine="openpyxl") as book:
             X.to_excel(book, index=False)
@@ -202,11 +202,11 @@ def test_text_does_not_become_a_spreadsheet_formula(eafe, recipe, customers, nam
     else:
         X.to_csv(name, index=False) if name.endswith("csv") else X.to_parquet(name)
     shown = eafe(*APPLY, name, "--output", "out.csv").out
-    mark = "" if name.endswith("csv") else "'"
-    assert [row[7] for row in rows("out.csv")] == [mark + x for x in ["=note", *live]] + harmless
+    assert [row[7] for row in rows("out.csv")] == ["'" + x for x in ["=note", *live]] + harmless
     assert {row[8] for row in rows("out.csv")[1:]} == {"-2.5"}
-    assert ("no formulas: 7." in shown) == ('"a;=1"' in Path("out.csv").read_text()) == bool(mark)
-    assert "formulas" not in eafe(*APPLY, name, "--output", "out.parquet").out
+    assert "runs them: 9." in shown
+    assert '"a;=1"' in Path("out.csv").read_text()
+    assert "spreadsheet" not in eafe(*APPLY, name, "--output", "out.parquet").out
     assert pd.read_parquet("out.parquet")["=note"].tolist() == live + harmless
 
 
