@@ -122,7 +122,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
             frame, y, self.task, types=self.types, missing=self.missing, groups=groups, times=times
         )
         self.result_ = find_features(table, settings)
-        self.recipe_, self._given = self.result_.recipe, list(frame.columns)
+        self.recipe_, self._given = self.result_.recipe, frame.columns
         self.n_features_in_ = frame.shape[1]
         self._by_name = _has_names(X)
         self.__dict__.pop("feature_names_in_", None)
@@ -134,7 +134,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         """The given columns in their training order, then the new ones."""
         check_is_fitted(self)
         frame = as_frame(X)
-        if frame.columns.tolist() != self._given:
+        if not frame.columns.equals(self._given):
             frame = self._aligned(frame, by_name=_has_names(X))
         wide = self.recipe_.transform(frame)
         if hasattr(X, "columns"):
@@ -146,15 +146,16 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The given columns' names, then the formulas."""
         check_is_fitted(self)
-        names = self._given if input_features is None else list(input_features)
-        if len(names) != len(self._given):
-            raise InputError(f"input_features should have length equal to {len(self._given)}.")
-        if hasattr(self, "feature_names_in_") and names != self._given:
+        given = self._given.tolist()
+        names = given if input_features is None else list(input_features)
+        if len(names) != len(given):
+            raise InputError(f"input_features should have length equal to {len(given)}.")
+        if hasattr(self, "feature_names_in_") and names != given:
             raise InputError("input_features is not equal to feature_names_in_.")
-        kept = [name for name, own in zip(names, self._given) if own not in self.recipe_.dropped]
+        kept = [name for name, own in zip(names, given) if own not in self.recipe_.dropped]
         new: Sequence[str] = self.recipe_.names
-        if names != self._given:
-            renaming = dict(zip(self._given, map(str, names)))
+        if names != given:
+            renaming = dict(zip(given, map(str, names)))
             new = [str(_renamed(each, renaming)) for each in self.recipe_.features]
         return np.array([*kept, *new], dtype=object)
 
@@ -191,7 +192,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
 
     def _aligned(self, frame: pd.DataFrame, by_name: bool) -> pd.DataFrame:
         """The training columns: by name where both sides have names, or else by position."""
-        absent = [name for name in self._given if name not in frame]
+        absent = self._given.difference(frame.columns, sort=False).tolist()
         if by_name and not absent:
             return frame[self._given]
         if by_name and self._by_name:

@@ -2,7 +2,6 @@
 
 import difflib
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
@@ -123,12 +122,10 @@ def as_frame(X: Any) -> pd.DataFrame:
     """
     if not isinstance(X, pd.DataFrame):
         X = _from_rows(X)
-    names = X.columns.tolist()
-    if not all(type(name) is str for name in names):
-        names = [str(name) for name in names]
-        X = X.set_axis(names, axis=1)
-    if len(set(names)) < len(names):
-        name = Counter(names).most_common(1)[0][0]
+    if not isinstance(X.columns.dtype, pd.StringDtype) or X.columns.hasnans:
+        X = X.set_axis([str(name) for name in X.columns], axis=1)
+    if not X.columns.is_unique:
+        name = X.columns[X.columns.duplicated()][0]
         raise InputError(f"More than one column is named {name!r}; rename or drop one.")
     return X
 

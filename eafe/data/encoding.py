@@ -16,9 +16,10 @@ from eafe.data.columns import Column, Kind, listing
 from eafe.errors import InputError
 
 # Up to here, taking columns out of a frame costs more than reading its cells one by one.
-_FEW_ROWS = 8
+_FEW_ROWS, _FEW_COLUMNS = 8, 500
 # A row-major array is transposed in blocks that stay in the cache.
 _BLOCK_ROWS = 8192
+_MISSING_TEXT = pa.array(MISSING_TEXT, pa.large_string())
 
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
@@ -30,13 +31,14 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
         Numbers, category codes (-1 if unseen) and days since 1970. Missing and infinite
         values are NaN.
     """
-    position = {name: i for i, name in enumerate(frame.columns.tolist())}
-    require_columns(columns, position)
+    require_columns(columns, frame.columns)
     values = np.empty((len(columns), len(frame)))
     if len(frame) <= _FEW_ROWS:
-        cells = frame.to_numpy(dtype=object).T.tolist()
-        for row, column in zip(values, columns):
-            row[:] = [read_cell(column, cell) for cell in cells[position[column.name]]]
+        at = [frame.columns.get_loc(column.name) for column in columns]
+        few = frame.shape[1] <= _FEW_COLUMNS
+        cells = frame.to_numpy(object)[:, at] if few else frame.take(at, axis=1).to_numpy(object)
+        for row, column, own in zip(values, columns, cells.T.tolist()):
+            row[:] = [read_cell(column, cell) for cell in own]
         values[np.isinf(values)] = np.nan
     else:
         sources = [read_series(column, frame[column.name]) for column in columns]
@@ -107,6 +109,10 @@ def read_series(column: Column, series: pd.Series) -> np.ndarray:
     """One column's values, with infinities and numeric missing-value codes still in."""
     if column.kind == Kind.NUMBER and series.dtype.kind in "biuf":
         return as_numbers(series)
+    if column.kind == Kind.NUMBER and isinstance(series.dtype, pd.StringDtype):
+        numbers = bare_numbers(filled_text(series), column.decimal or ".")
+        if numbers is not None:
+            return numbers
     if column.kind == Kind.DATE and (dates := iso_dates(series)) is not None:
         series = dates
     if column.kind == Kind.DATE and series.dtype.kind == "M":
@@ -118,7 +124,18 @@ def read_series(column: Column, series: pd.Series) -> np.ndarray:
 def filled_text(series: pd.Series) -> Any:
     """A text column as an Arrow array, with null for each missing cell."""
     text = pa.array(series)
-    return pc.if_else(pc.is_in(text, pa.array(MISSING_TEXT, text.type)), None, text)
+    missing = pc.is_in(text, _MISSING_TEXT)
+    return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
+
+
+def bare_numbers(text: Any, decimal: str) -> np.ndarray | None:
+    """Text that is all numbers with no group marks or units, else None."""
+    if decimal == ",":
+        if pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    numbers = _cast(text, pa.float64())
+    return None if numbers is None else numbers.to_numpy(zero_copy_only=False)
 
 
 def iso_dates(series: pd.Series) -> pd.Series | None:
@@ -126,9 +143,16 @@ def iso_dates(series: pd.Series) -> pd.Series | None:
     if isinstance(series.dtype, pd.StringDtype):
         text = filled_text(series)
         for zone in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):
-                text.slice(0, 100).cast(pa.timestamp("us", zone))  # a failing cast is slow
-                return text.cast(pa.timestamp("us", zone)).cast(pa.timestamp("us")).to_pandas()
+            if (dates := _cast(text, pa.timestamp("us", zone))) is not None:
+                return dates.cast(pa.timestamp("us")).to_pandas()
+    return None
+
+
+def _cast(text: Any, kind: pa.DataType) -> Any:
+    with suppress(pa.ArrowInvalid):
+        if len(text) > 1000:  # A failing cast is slow, so the first cells go first.
+            text.slice(0, 100).cast(kind)
+        return text.cast(kind)
     return None
 
 

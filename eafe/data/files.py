@@ -32,7 +32,7 @@ CHUNK_CELLS = 2_000_000
 _HEAD_ROWS = 50
 # A tie goes to the first: commas and spaces are the likeliest to occur inside cells.
 _SEPARATORS = "\t;|,"
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _ARFF_VALUE = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute\s+({_ARFF_VALUE}|[^\s{{]+)\s*(\S)", re.I)
@@ -62,7 +62,7 @@ def open_source(
         raise InputError(f"There is no encoding {encoding!r}; try 'cp1252'.") from None
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     try:
-        if suffixes[-1] in WORKBOOKS:
+        if suffixes[-1] in _WORKBOOKS:
             yield _workbook(path, sheet, wanted)
         elif suffixes[-1] in (".parquet", ".pq"):
             with path.open("rb") as stream:
@@ -202,11 +202,10 @@ def _row_chunks(
 def _refuse_open_quote(
     path: Path, chunks: Iterator[pd.DataFrame], separator: str
 ) -> Iterator[pd.DataFrame]:
-    last = []
-    for chunk in chunks:
-        if len(chunk):
-            last = chunk.iloc[-1].tolist()
-            yield chunk
+    chunk = None
+    for chunk in filter(len, chunks):
+        yield chunk
+    last = [] if chunk is None else chunk.iloc[-1].tolist()
     for cell in last:
         if cell.partition("\n")[2].count(separator) >= max(len(last) - 1, 1):
             raise InputError(f"In {path.name}, the quote before {cell[:30]!r} is never closed.")

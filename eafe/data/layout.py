@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,14 +36,15 @@ def find_header(rows: Rows, wanted: Collection[str] = ()) -> int:
     """The position of the header among the first rows, none of which is empty."""
     if wanted and any(found := [count_wanted(row, wanted) for row in rows]):
         return found.index(max(found))
-    filled = [len(_filled(row)) for row in rows]
-    widest = max(filled)
-    for i, row in enumerate(rows[:-1]):
-        below = rows[i + 1]
-        if filled[i] == widest - 1 and not column_name(row[0]) and column_name(below[0]):
+    widest = 0
+    for row in rows:
+        widest = max(widest, len(_filled(row))) if len(row) > widest else widest
+    for i, (row, below) in enumerate(pairwise(rows)):
+        names = _filled(row)
+        if len(names) == widest - 1 and not column_name(row[0]) and column_name(below[0]):
             return i  # only the index has no name
-        group_names = len(set(_filled(row))) < len(set(_filled(below))) and _all_words(below)
-        if filled[i] > widest / 2 and not group_names:
+        group_names = len(set(names)) < len(set(_filled(below))) and _all_words(below)
+        if len(names) > widest / 2 and not group_names:
             return i
     return len(rows) - 1
 
@@ -73,7 +75,10 @@ def rows_equal_to(cells: pd.DataFrame, expected: Sequence[str]) -> np.ndarray:
     rows = np.arange(len(cells))
     for i, text in enumerate(expected):
         column = cells.iloc[:, i].take(rows) if len(rows) < len(cells) else cells.iloc[:, i]
-        rows = rows[(column.astype("str").str.strip().fillna("") == text).to_numpy()]
+        if column.dtype.kind in "OU":
+            rows = rows[(column.astype("str").str.strip().fillna("") == text).to_numpy()]
+        else:
+            rows = rows[column.isna().to_numpy() & (text == "")]
         if not len(rows):
             break
     return np.isin(np.arange(len(cells)), rows)

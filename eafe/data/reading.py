@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from eafe.data.cells import MICROSECONDS_PER_DAY, is_code, to_label, without_unit
 from eafe.data.columns import Column, Kind, as_frame
 from eafe.data.encoding import (
+    bare_numbers,
     distinct_cells,
     filled_text,
     iso_dates,
@@ -28,6 +28,8 @@ from eafe.data.layout import column_name, count_footer, name_key, rows_equal_to
 from eafe.data.limits import check_size
 from eafe.data.notation import SETTING, Evidence, detect, examine, remember, unanimous
 from eafe.errors import InputError
+
+_EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?$"  # 1.234
 
 
 def read_table(
@@ -216,27 +218,29 @@ def _inspect(series: pd.Series, kind: Kind | None) -> tuple[pd.Series, Evidence 
 
 
 def _plain_numbers(series: pd.Series) -> tuple[pd.Series, Evidence] | None:
-    """Bare numbers, converted at once if the first rows show their decimal mark."""
+    """Bare numbers with what they show, and converted unless their decimal mark is in doubt."""
     if not isinstance(series.dtype, pd.StringDtype):
         return None
     text = filled_text(series)
-    evidence = examine(text.slice(0, 20).to_pylist(), Kind.NUMBER, most_words=0)
-    if evidence.words:
+    evidence = examine(text.slice(0, 2).to_pylist(), Kind.NUMBER)
+    if not (evidence.shown or evidence.words):  # One cell of each sort tells all.
+        marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+        sure = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER_MARK)))
+        samples = (each.slice(0, 1).to_pylist() for each in (text.drop_null(), marked, sure))
+        evidence = examine(chain(*samples), Kind.NUMBER)
+    comma = "," in (evidence.shown or evidence.doubtful or "")
+    if evidence.words or (values := bare_numbers(text, "," if comma else ".")) is None:
         return None
-    if "." not in evidence.shown:
-        unproven = "[.]" if evidence.shown else "[.,]"
-        if pc.any(pc.match_substring_regex(text, unproven)).as_py():
-            return None
-        text = pc.replace_substring(text, ",", ".") if evidence.shown else text
-    with suppress(pa.ArrowInvalid):
-        values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        whole = text.filter(values == np.rint(values))
-        odd = whole.filter(
-            pc.or_(pc.starts_with(whole, "0"), pc.greater(pc.utf8_length(whole), 15))
-        )
-        if not any(map(is_code, odd.unique().to_pylist())):
-            return _numbers(values, series.index), evidence
-    return None
+    whole = values == np.rint(values)
+    if whole.any() and any(map(is_code, _odd_digits(text.filter(whole)))):
+        return None
+    in_doubt = evidence.doubtful and not evidence.shown
+    return series if in_doubt else _numbers(values, series.index), evidence
+
+
+def _odd_digits(text: Any) -> list[str]:
+    odd = pc.or_(pc.starts_with(text, "0"), pc.greater(pc.utf8_length(text), 15))
+    return text.filter(odd).unique().to_pylist()
 
 
 def _numbers(values: np.ndarray, index: pd.Index) -> pd.Series:

@@ -104,7 +104,7 @@ class Recipe:
             "out of range".
         """
         frame = as_frame(X)
-        if clash := self._new_columns.intersection(frame.columns).tolist():
+        if clash := [name for name in self.names if name in frame.columns]:
             raise InputError(f"The table already has a column named {clash[0]!r}.")
         values = self.compute(encode(frame, self.inputs), counts)
         new = pd.DataFrame(values.T, frame.index, self._new_columns, copy=False)

@@ -89,6 +89,25 @@ def test_an_unknown_encoding_is_named(save):
         read_table(save(CLEAN), encoding="western")
 
 
+@pytest.mark.parametrize(
+    ("cells", "options", "last"),
+    [
+        (["0", "", "0.5"], {}, 0.5),
+        (["1.234", "1.234", "0.125"], {}, 0.125),
+        (["1,234", "7", "2,5"], {}, 2.5),
+        (["1.234", "7", "2.000,5"], {}, 2000.5),
+        (["7", "7", "1.234"], {"decimal": "."}, 1.234),
+        (["7", "7", "1.234"], {"decimal": ","}, 1234),
+        (["7", "7", "1,234"], {"decimal": "."}, 1234),
+        (["7", "7", "1,234"], {"decimal": ","}, 1.234),
+        (["7", "7.5", "007"], {}, "007"),
+    ],
+)
+def test_a_late_cell_decides_how_its_column_is_read(save, cells, options, last):
+    lines = [f"x;{cell}" for cell in cells[:2] * 600 + cells[2:]]
+    assert read_table(save("\n".join(["k;v", *lines])), **options)["v"].iloc[-1] == last
+
+
 def test_other_formats(save, tmp_path):
     frame = read_table(save(CLEAN))
     columns = infer_columns(frame)
