@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eafe.features import Move, Type
+from eafe.numerics.jit import kernel
 
 STOP = 0
 
@@ -44,6 +45,8 @@ class Actions:
         self.n_slots, self.first = n_slots, np.cumsum(widths) - widths
         self.choice = np.repeat(np.arange(len(widths)), widths)
         self.slot = np.arange(len(self.choice)) - self.first[self.choice]
+        self._meanings = dict(enumerate(zip(self.choice.tolist(), self.slot.tolist())))
+        self._in_pairs = self.choice * n_slots + self.slot
 
     def __len__(self) -> int:
         return len(self.choice)
@@ -58,28 +61,52 @@ class Actions:
         types[: len(pool)] = pool
         return self._partner[:, None] & types > 0
 
-    def legal(
-        self, current: np.ndarray, due: np.ndarray, partners: np.ndarray, fits: np.ndarray
-    ) -> Legal:
-        """Masks for chains of type `current` (0 if they cannot grow) that owe the choice `due`."""
-        choices = (current * (due == STOP))[:, None] & self._current > 0
-        choices[np.arange(len(due)), due] = True
-        choices[:, STOP] = True
-        pairs = partners[:, None] & fits
-        pairs[:, :, 0] |= ~self.takes_partner
-        pairs &= choices[:, :, None]
-        has_partner = partners.astype(np.float32) @ fits.T.astype(np.float32) > 0
-        return Legal(choices & (has_partner | ~self.takes_partner), pairs)
+    def legal(self, chains: np.ndarray, sizes: np.ndarray, fits: np.ndarray) -> Legal:
+        """The masks.
 
-    def allowed(self, legal: Legal, actions: np.ndarray) -> np.ndarray:
-        """Whether each chain's action is legal."""
-        known = (actions >= 0) & (actions < len(self))
-        actions = actions * known
-        return (
-            known & legal.pairs[np.arange(len(actions)), self.choice[actions], self.slot[actions]]
-        )
+        Parameters
+        ----------
+        chains : array with one row per chain
+            Its type (0 if it cannot grow), the choice that it owes, the largest partner that it
+            has room for, and its own slot (-1 if none).
+        sizes : array
+            The size of each slot's feature.
+        fits : array
+            From `fits`.
+        """
+        choices = np.zeros((len(chains), len(fits)), bool)
+        pairs = np.zeros((len(chains), *fits.shape), bool)
+        _allow(chains, sizes, fits, self._current, self.takes_partner, choices, pairs)
+        return Legal(choices, pairs)
+
+    def read(self, legal: Legal, chain: int, action: int) -> tuple[int, int] | None:
+        """An action's choice and slot, or None if it is illegal for the chain."""
+        meaning = self._meanings.get(action)
+        return meaning if meaning and legal.pairs.item(chain, *meaning) else None
 
     def mask(self, legal: Legal) -> np.ndarray:
         """The flat masks, shaped (chains, actions), as int8."""
-        flat = legal.pairs.reshape(len(legal.pairs), -1)
-        return flat.take(self.choice * self.n_slots + self.slot, axis=1).view(np.int8)
+        return legal.pairs.reshape(len(legal.pairs), -1).take(self._in_pairs, 1).view(np.int8)
+
+
+@kernel
+def _allow(
+    chains: np.ndarray,
+    sizes: np.ndarray,
+    fits: np.ndarray,
+    needs: np.ndarray,
+    takes_partner: np.ndarray,
+    choices: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    for c in range(len(chains)):
+        kind, due, room, own = chains[c, 0], chains[c, 1], chains[c, 2], chains[c, 3]
+        for choice in range(len(fits)):
+            if choice != STOP and not (kind & needs[choice] if due == STOP else choice == due):
+                continue
+            some = pairs[c, choice, 0] = not takes_partner[choice]
+            for slot in range(0 if some else len(sizes)):
+                allowed = fits[choice, slot] & (sizes[slot] <= room) & (slot != own)
+                pairs[c, choice, slot] = allowed
+                some |= allowed
+            choices[c, choice] = some

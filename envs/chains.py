@@ -1,6 +1,7 @@
 """The rules of an episode, for any number of episodes at once."""
 
 from collections.abc import Sequence
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -66,22 +67,20 @@ class Chains:
         if keep is not True:
             self.board.set_accepted((keep or {}).items())
         everyone = range(len(self.board.columns))
-        self.agents = np.tile(everyone if agents is None else agents, n_episodes)
-        self.features = [self.board.columns[i] for i in self.agents.tolist()]
+        self.agents = [*(everyone if agents is None else agents)] * n_episodes
+        self.features = [self.board.columns[i] for i in self.agents]
         size = len(self.features)
-        self.gains, self.steps = np.zeros(size), 0
-        self._stopped, self._due = np.zeros(size, bool), np.full(size, STOP)
+        self.gains, self.steps = [0.0] * size, 0
+        self._stopped, self._due = [False] * size, [STOP] * size
         self._gathered: dict[int, tuple[Expression, ...]] = {}
         return self._advance(list(starts) or [None] * size)
 
-    def step(self, actions: np.ndarray) -> Batch:
+    def step(self, actions: np.ndarray | Sequence[int]) -> Batch:
         """One action for each chain. An illegal one changes nothing and earns 0."""
-        actions = np.asarray(actions, np.int64)
-        acting = np.flatnonzero(self.actions.allowed(self._legal, actions))
-        choices, slots = self.actions.choice[actions[acting]], self.actions.slot[actions[acting]]
-        made: list[Expression | None] = [None] * len(actions)
-        for chain, choice, slot in zip(acting.tolist(), choices.tolist(), slots.tolist()):
-            made[chain] = self._act(chain, choice, slot)
+        made: list[Expression | None] = []
+        for chain, action in enumerate(np.asarray(actions, np.int64).tolist()):
+            meaning = self.actions.read(self._legal, chain, action)
+            made.append(self._act(chain, *meaning) if meaning else None)
         self.steps += 1
         self.board.counts["generated"] += len(made) - made.count(None)
         return self._advance(made)
@@ -111,23 +110,29 @@ class Chains:
         ]
         board.counts["scored"] += len(fresh)
         scores = dict(zip(fresh, self.reward.gains(board, fresh).tolist())) if fresh else {}
-        gains = np.array([scores.get(each, np.nan) for each in made])
-
-        rewards = np.nan_to_num(gains - self.gains)
-        undone = np.zeros(len(made), bool)
-        if board.rules.backtrack:  # The first step stays, or no chain could leave a good column.
-            undone = (rewards < 0) & np.array([each.order > 0 for each in self.features])
-            rewards = np.maximum(rewards, 0)
-        for chain, (feature, back) in enumerate(zip(made, undone.tolist())):
-            if feature is not None and not back:
-                self.features[chain] = feature
-        self.gains = np.where(undone | np.isnan(gains), self.gains, gains)
-
+        gains = [scores.get(each, nan) if each else nan for each in made]
+        rewards = [self._move(chain, made[chain], gain) for chain, gain in enumerate(gains)]
         accepted = self._accept(made, scores)
         if accepted:
-            self.gains[[each in accepted for each in self.features]] = 0
-        done = self.steps >= board.rules.max_steps or bool(self._stopped.all())
-        return Batch(*self._look(), rewards, made, gains, accepted, done)
+            self.gains = [0.0 if x in accepted else g for x, g in zip(self.features, self.gains)]
+        done = self.steps >= board.rules.max_steps or all(self._stopped)
+        return Batch(*self._look(), np.array(rewards), made, np.array(gains), accepted, done)
+
+    def _move(self, chain: int, made: Expression | None, gain: float) -> float:
+        """Take a chain on to what it made, unless that is undone. Returns its reward."""
+        if made is None:
+            return 0.0
+        reward = 0.0 if isnan(gain) else gain - self.gains[chain]
+        if reward < 0 and self.board.rules.backtrack:
+            reward = 0.0
+            if self.features[
+                chain
+            ].order:  # The first step stays, or none could leave a good column.
+                return reward
+        self.features[chain] = made
+        if not isnan(gain):
+            self.gains[chain] = gain
+        return reward
 
     def _accept(
         self, made: list[Expression | None], scores: dict[Expression, float]
@@ -149,14 +154,14 @@ class Chains:
             self._sizes[: len(board.pool)] = [
                 each.size if each.order < rules.max_order else rules.max_size for each in board.pool
             ]
-        type_of, slot = board.bench.type, board.slot
-        types, orders, sizes, own_slot = np.array(
-            [(type_of(each), each.order, each.size, slot.get(each, -1)) for each in self.features]
-        ).T
-        partners = self._sizes <= rules.max_size - sizes[:, None]
-        partners &= np.arange(n_slots) != own_slot[:, None]
-        growing = (orders < rules.max_order) & ~self._stopped
-        self._legal = self.actions.legal(types * growing, self._due * growing, partners, self._fits)
+        type_of, slot, types, limits = board.bench.type, board.slot, [], []
+        for each, due, stopped in zip(self.features, self._due, self._stopped):
+            kind, growing = int(type_of(each)), each.order < rules.max_order and not stopped
+            types.append(kind)
+            limits.append(
+                (kind * growing, due * growing, rules.max_size - each.size, slot.get(each, -1))
+            )
+        self._legal = self.actions.legal(np.array(limits), self._sizes, self._fits)
         steps_left = 1 - self.steps / rules.max_steps
         seen = self._observer.observe(self.features, self.agents, types, self.gains, steps_left)
         return *seen, self._legal

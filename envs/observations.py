@@ -8,6 +8,7 @@ from eafe.envs.board import Board
 from eafe.features import Expression, Type
 from eafe.fpe.profile import PROFILE
 from eafe.fpe.statistics import HINTS, STATISTICS
+from eafe.numerics.jit import kernel
 
 _STRENGTHS = HINTS[:-1]
 _OWN_STATISTICS = ("target_binned", "target_straight", "residual_binned", "linear_residual_binned")
@@ -30,7 +31,7 @@ SLOT = (
 )
 """Each slot of the pool, as a partner for that feature. An empty slot is all zeros."""
 
-_TYPE_BITS = np.array([int(kind) for kind in Type])
+_N_TYPES = len(Type)
 
 
 class Observer:
@@ -41,8 +42,8 @@ class Observer:
         self.types = [board.bench.type(each) for each in board.pool]
         statistics = board.profiler.existing_statistics
         strengths = np.maximum(statistics[:, _OWN], 0)
-        subgroup = np.array([*range(len(board.columns)), *board.accepted.values()])
-        self._members = subgroup == np.arange(len(board.columns))[:, None]
+        self._subgroups = np.array([*range(len(board.columns)), *board.accepted.values()])
+        self._pool_used = len(board.accepted) / board.rules.max_accepted
         self._fixed = np.column_stack(
             [
                 strengths / (strengths.max(axis=0) + 0.02),
@@ -50,36 +51,61 @@ class Observer:
                 np.arange(len(board.pool)) >= len(board.columns),
                 [not kind & Type.NUMBER for kind in self.types],
             ]
-        )
+        ).astype(np.float32, order="C")
 
     def observe(
         self,
         features: Sequence[Expression],
-        agents: np.ndarray,
-        types: np.ndarray,
-        gains: np.ndarray,
+        agents: Sequence[int],
+        types: Sequence[int],
+        gains: Sequence[float],
         steps_left: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The (chains, CHAIN) and (chains, slots, SLOT) parts."""
-        board, n_hints = self._board, len(_STRENGTHS)
-        members = self._members[agents]
-        hints = board.profiler.hints(features)
-        best = hints[:, :, :n_hints].max(axis=1)
-
-        slots = np.zeros((len(features), self._n_slots, len(SLOT)), np.float32)
-        used = slots[:, : len(self.pool)]
-        used[:, :, :n_hints] = hints[:, :, :n_hints] / (best[:, None] + np.float32(0.01))
-        used[:, :, n_hints] = np.clip(hints[:, :, -1], -1, 1)
-        used[:, :, n_hints + 1] = np.abs(used[:, :, n_hints])
-        used[:, :, n_hints + 2 : -1] = self._fixed
-        used[:, :, -1] = members
-
+        profiles, hints = self._board.profiler.describe(features)
         chain = np.empty((len(features), len(CHAIN)), np.float32)
-        chain[:, : len(PROFILE)] = board.profiler.profiles(features)
-        chain[:, len(PROFILE) : -8] = 2 * best
-        chain[:, -8:-4] = types[:, None] & _TYPE_BITS > 0
-        chain[:, -4] = np.sign(gains) * np.sqrt(np.abs(gains))
-        chain[:, -3] = steps_left
-        chain[:, -2] = members.sum(axis=1) / 8
-        chain[:, -1] = len(board.accepted) / board.rules.max_accepted
-        return np.clip(chain, -1, 1, out=chain), slots
+        slots = np.zeros((len(features), self._n_slots, len(SLOT)), np.float32)
+        own, shared = np.array([agents, types, gains], np.float64), (steps_left, self._pool_used)
+        _fill(profiles, hints, own, *shared, self._fixed, self._subgroups, chain, slots)
+        return chain, slots
+
+
+@kernel
+def _fill(
+    profiles: np.ndarray,
+    hints: np.ndarray,
+    own: np.ndarray,
+    steps_left: float,
+    pool_used: float,
+    fixed: np.ndarray,
+    subgroups: np.ndarray,
+    chain: np.ndarray,
+    slots: np.ndarray,
+) -> None:
+    """Write both parts in the order of `CHAIN` and `SLOT`."""
+    n_profile, n_strengths, one = profiles.shape[1], hints.shape[2] - 1, np.float32(1)
+    for c in range(len(chain)):
+        agent, kind, gain = own[0, c], np.int64(own[1, c]), own[2, c]
+        for k in range(n_profile):
+            chain[c, k] = profiles[c, k]
+        for k in range(n_strengths):
+            best = hints[c, 0, k]
+            for j in range(len(fixed)):
+                best = max(best, hints[c, j, k])
+            for j in range(len(fixed)):
+                slots[c, j, k] = hints[c, j, k] / (best + np.float32(0.01))
+            chain[c, n_profile + k] = 2 * best
+        members = 0
+        for j in range(len(fixed)):
+            link = min(max(hints[c, j, n_strengths], -one), one)
+            slots[c, j, n_strengths], slots[c, j, n_strengths + 1] = link, abs(link)
+            for k in range(fixed.shape[1]):
+                slots[c, j, n_strengths + 2 + k] = fixed[j, k]
+            slots[c, j, -1] = subgroups[j] == agent
+            members += subgroups[j] == agent
+        for bit in range(_N_TYPES):
+            chain[c, n_profile + n_strengths + bit] = kind >> bit & 1
+        chain[c, -4] = np.sqrt(gain) if gain >= 0 else -np.sqrt(-gain)
+        chain[c, -3], chain[c, -2], chain[c, -1] = steps_left, members / 8, pool_used
+        for k in range(chain.shape[1]):
+            chain[c, k] = min(max(chain[c, k], -one), one)

@@ -26,6 +26,7 @@ Infos = dict[str, dict[str, Any]]
 
 RENDER_MODES = ["ansi", "human"]
 _ILLEGAL = -1
+_WHOLE = (int, np.integer)
 
 
 class _UnknownRenderMode(InputError, TypeError):
@@ -134,7 +135,7 @@ class FeatureEnv(ParallelEnv[str, np.ndarray, int]):
 
     def play(self, agents: Sequence[int], actions: Sequence[Any]) -> Batch:
         """One step of the chains under way, which belong to `agents`. Both forms step by this."""
-        batch = self.step_batch(np.array([_number(each, len(self.actions)) for each in actions]))
+        batch = self.chains.step([_number(each, len(self.actions)) for each in actions])
         self.episode.note(agents, self.chains, batch)
         if self.render_mode == "human":
             self.render()
@@ -192,7 +193,7 @@ def flatten(batch: Batch) -> np.ndarray:
 
 def _number(action: Any, n_actions: int) -> int:
     try:
-        number = operator.index(np.squeeze(action))
+        number = operator.index(action if isinstance(action, _WHOLE) else np.squeeze(action))
     except (TypeError, ValueError):
         return _ILLEGAL
     return number if 0 <= number < n_actions else _ILLEGAL

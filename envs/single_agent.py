@@ -110,13 +110,15 @@ class SingleAgentView(gymnasium.Env[np.ndarray, int]):
 
     def _report(self, batch: Batch) -> tuple[np.ndarray, dict[str, Any]]:
         self._batch = batch
-        waiting = np.float32(len(self._waiting) / len(self.game.board.columns))
+        observation = np.empty(batch.chain.size + batch.slots.size + 1, np.float32)
+        observation[:-1] = flatten(batch)
+        observation[-1] = len(self._waiting) / len(self.game.board.columns)
         info = {
-            "action_mask": self.action_masks().view(np.int8),
+            "action_mask": self.game.actions.mask(batch.legal)[0],
             "agent": self._agent,
             "feature": str(self.game.chains.features[0]),
         }
-        return np.append(flatten(batch), waiting), info
+        return observation, info
 
 
 def gym_env(

@@ -31,7 +31,7 @@ class _Ground(NamedTuple):
     pool: np.ndarray
     pool_statistics: np.ndarray
     pool_links: np.ndarray
-    context: np.ndarray
+    context: list[float]
 
 
 class Profiler:
@@ -54,15 +54,16 @@ class Profiler:
         self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
         self._rows = rows if len(rows) < bench.table.n_rows else slice(None)
-        self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray, int]] = Cache(32 << 20)
+        self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray]] = Cache(32 << 20)
 
     def profiles(self, candidates: Sequence[Expression]) -> np.ndarray:
         """One row of `PROFILE` for each candidate."""
-        return np.array([profiles[i] for profiles, _, i in self._describe(candidates)])
+        return np.array([profile for profile, _ in self._describe(candidates)])
 
-    def hints(self, candidates: Sequence[Expression]) -> np.ndarray:
-        """What each existing column would add to each candidate: (candidates, existing, HINTS)."""
-        return np.array([hints[i] for _, hints, i in self._describe(candidates)])
+    def describe(self, candidates: Sequence[Expression]) -> tuple[np.ndarray, np.ndarray]:
+        """The profiles, and what each existing column would add: (candidates, existing, HINTS)."""
+        profiles, hints = zip(*self._describe(candidates))
+        return np.array(profiles), np.array(hints)
 
     def ranks(self, candidates: Sequence[Expression]) -> np.ndarray:
         """Unit vectors whose products are the candidates' rank correlations."""
@@ -73,23 +74,22 @@ class Profiler:
         """The existing columns' own `STATISTICS`."""
         return self._ground.pool_statistics
 
-    def _describe(
-        self, candidates: Sequence[Expression]
-    ) -> list[tuple[np.ndarray, np.ndarray, int]]:
+    def _describe(self, candidates: Sequence[Expression]) -> list[tuple[np.ndarray, np.ndarray]]:
         known = {each: self._seen.get(each) for each in candidates}
         fresh = [each for each, found in known.items() if found is None]
         for start in range(0, len(fresh), 64):  # Few enough to stay in the processor's cache.
-            batch = fresh[start : start + 64]
+            batch, ground = fresh[start : start + 64], self._ground
             measured, hints = statistics.describe(
-                self._sample(batch), *self._ground[:5], self._mentions(batch)
+                self._sample(batch), *ground[:5], self._mentions(batch)
             )
-            profiles = np.empty((len(batch), len(PROFILE)), np.float32)
-            profiles[:, : statistics.N_STATISTICS] = measured
-            profiles[:, statistics.N_STATISTICS : -len(CONTEXT)] = list(map(self._form, batch))
-            profiles[:, -len(CONTEXT) :] = self._ground.context
+            rest = np.array([(*self._form(each), *ground.context) for each in batch], np.float32)
+            profiles, n_bytes = (
+                np.concatenate([measured, rest], 1),
+                700 + hints.nbytes // len(batch),
+            )
             for i, each in enumerate(batch):
-                known[each] = entry = profiles, hints, i
-                self._seen.put(each, entry, 500 + hints[0].nbytes)
+                known[each] = entry = profiles[i], hints[i]
+                self._seen.put(each, entry, n_bytes)
         return [known[each] for each in candidates]  # type: ignore[misc]
 
     def _sample(self, features: Sequence[Expression]) -> np.ndarray:
@@ -97,11 +97,12 @@ class Profiler:
 
     def _mentions(self, features: Sequence[Expression]) -> np.ndarray:
         """The places of the existing columns among each feature's terms, padded with -1."""
-        found = np.full((len(features), max(len(each.operands) for each in features) or 1), -1)
-        for row, feature in zip(found, features):
-            terms = (x.operands[0] if len(x.operands) == 1 else x for x in feature.operands)
-            row[: len(feature.operands)] = [self._place.get(each, -1) for each in terms]
-        return found
+        width, found = max([len(each.operands) for each in features]) or 1, []
+        for feature in features:
+            for x in feature.operands:
+                found.append(self._place.get(x.operands[0] if len(x.operands) == 1 else x, -1))
+            found += [-1] * (width - len(feature.operands))
+        return np.array(found).reshape(-1, width)
 
     def _form(self, feature: Expression) -> tuple[float, ...]:
         is_sum = bool(feature.order) and OPERATORS[feature.name].variadic
@@ -149,7 +150,7 @@ class Profiler:
         shape = np.log([self.bench.table.n_rows / 1000, len(self.existing) / 15]) / 2
         context = [n_classes > 0, n_classes > 2, *shape, *errors, own[:, 0].max()]
         links = statistics.products(pool[0], pool[0])
-        return _Ground(outcomes, basis, pool, own, links, np.array(context, np.float32))
+        return _Ground(outcomes, basis, pool, own, links, list(map(float, context)))
 
 
 def _tame(residual: np.ndarray) -> np.ndarray:
