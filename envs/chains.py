@@ -75,10 +75,10 @@ class Chains:
         self._gathered: dict[int, tuple[Expression, ...]] = {}
         return self._advance(list(starts) or [None] * size)
 
-    def step(self, actions: np.ndarray | Sequence[int]) -> Batch:
+    def step(self, actions: Sequence[int]) -> Batch:
         """One action for each chain. An illegal one changes nothing and earns 0."""
         made: list[Expression | None] = []
-        for chain, action in enumerate(np.asarray(actions, np.int64).tolist()):
+        for chain, action in enumerate(actions):
             meaning = self.actions.read(self._legal, chain, action)
             made.append(self._act(chain, *meaning) if meaning else None)
         self.steps += 1

@@ -104,7 +104,7 @@ class FeatureEnv(ParallelEnv[str, np.ndarray, int]):
 
     def step_batch(self, actions: np.ndarray) -> Batch:
         """One action for each agent of each episode."""
-        return self.chains.step(actions)
+        return self.chains.step(np.asarray(actions, np.int64).tolist())
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None

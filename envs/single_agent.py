@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from eafe.envs.chains import Batch
-from eafe.envs.parallel import RENDER_MODES, FeatureEnv, flatten, parallel_env
+from eafe.envs.parallel import RENDER_MODES, FeatureEnv, parallel_env
 from eafe.envs.two_stage import TwoStageReward
 from eafe.errors import InputError
 from eafe.features import Recipe
@@ -110,15 +110,13 @@ class SingleAgentView(gymnasium.Env[np.ndarray, int]):
 
     def _report(self, batch: Batch) -> tuple[np.ndarray, dict[str, Any]]:
         self._batch = batch
-        observation = np.empty(batch.chain.size + batch.slots.size + 1, np.float32)
-        observation[:-1] = flatten(batch)
-        observation[-1] = len(self._waiting) / len(self.game.board.columns)
+        waiting = np.float32(len(self._waiting) / len(self.game.board.columns))
         info = {
             "action_mask": self.game.actions.mask(batch.legal)[0],
             "agent": self._agent,
             "feature": str(self.game.chains.features[0]),
         }
-        return observation, info
+        return np.concatenate([batch.chain[0], batch.slots.ravel(), [waiting]]), info
 
 
 def gym_env(

@@ -22,14 +22,18 @@ SHIPPED = ("paper", "default")
 USEFUL_GAIN = 0.03
 """The share of the error at which the target-aware FPE gives even odds."""
 
+_ZERO = np.zeros((), np.float32)
+
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
 def logits(layers: Layers, inputs: np.ndarray) -> np.ndarray:
     """A perceptron with ReLU between its layers."""
     for weights, bias in layers[:-1]:
-        inputs = np.maximum(inputs @ weights + bias, 0)
-    return inputs @ layers[-1][0] + layers[-1][1]
+        inputs = inputs.dot(weights)
+        inputs += bias[None]  # For one row, equal shapes take NumPy's quick path.
+        np.maximum(inputs, _ZERO, out=inputs)
+    return inputs.dot(layers[-1][0]) + layers[-1][1][None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +77,16 @@ class ProfileFPE:
     ) -> np.ndarray:
         """Estimated shares of the error removed, the linear model's weighing `linear_share`."""
         odds = np.exp(np.minimum(logits(self.layers, profiler.profiles(candidates)), 20))
-        forest, linear = (1 - 1 / (1 + USEFUL_GAIN * odds.astype(np.float64))).T
-        return (1 - linear_share) * forest + linear_share * linear
+        return np.array(
+            [
+                (1 - linear_share) * _as_gain(forest) + linear_share * _as_gain(linear)
+                for forest, linear in odds.tolist()
+            ]
+        )
+
+
+def _as_gain(odds: float) -> float:
+    return 1 - 1 / (1 + USEFUL_GAIN * odds)
 
 
 FPE = SignatureFPE | ProfileFPE

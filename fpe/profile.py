@@ -1,7 +1,7 @@
 """How a candidate relates to the target, to what models still get wrong, and to other columns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Profiler:
 
     def profiles(self, candidates: Sequence[Expression]) -> np.ndarray:
         """One row of `PROFILE` for each candidate."""
-        return np.array([profile for profile, _ in self._describe(candidates)])
+        return np.array([entry[0] for entry in self._describe(candidates)])
 
     def describe(self, candidates: Sequence[Expression]) -> tuple[np.ndarray, np.ndarray]:
         """The profiles, and what each existing column would add: (candidates, existing, HINTS)."""
@@ -75,7 +75,10 @@ class Profiler:
         return self._ground.pool_statistics
 
     def _describe(self, candidates: Sequence[Expression]) -> list[tuple[np.ndarray, np.ndarray]]:
-        known = {each: self._seen.get(each) for each in candidates}
+        remembered: list[Any] = list(map(self._seen.get, candidates))
+        if all(remembered):
+            return remembered
+        known = dict(zip(candidates, remembered))
         fresh = [each for each, found in known.items() if found is None]
         for start in range(0, len(fresh), 64):  # Few enough to stay in the processor's cache.
             batch, ground = fresh[start : start + 64], self._ground
@@ -90,7 +93,7 @@ class Profiler:
             for i, each in enumerate(batch):
                 known[each] = entry = profiles[i], hints[i]
                 self._seen.put(each, entry, n_bytes)
-        return [known[each] for each in candidates]  # type: ignore[misc]
+        return [known[each] for each in candidates]
 
     def _sample(self, features: Sequence[Expression]) -> np.ndarray:
         return np.array([self.bench.values(each)[self._rows] for each in features])

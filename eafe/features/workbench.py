@@ -39,7 +39,7 @@ def apply(
     """An operator's unguarded values, in an array of their own."""
     found = operator.apply(*operands, *([shard] if operator.sharded else []), **state)
     fresh = type(found) is np.ndarray and found.dtype == np.float64 and found.base is None
-    return found if fresh and all(found is not x for x in operands) else np.array(found, np.float64)
+    return found if fresh and id(found) not in map(id, operands) else np.array(found, np.float64)
 
 
 @dataclass(eq=False)
@@ -145,15 +145,18 @@ class Workbench:
     def _make(self, expression: Expression) -> tuple[np.ndarray, Fit]:
         found = self._made.get(expression)
         if found is None:
-            operator, (rows, shard) = OPERATORS[expression.name], self._rows
-            operands = [self.values(operand) for operand in expression.operands]
-            with np.errstate(all="ignore"):
-                known = operands if self.train is None else [x[self.train] for x in operands]
-                state = operator.fit(rows, *known) if operator.fit else {}
-                values = apply(operator, operands, state, shard)
-            found = values, Fit(state, *fitting.fill_undefined(values))
-            self._made.put(expression, found, values.nbytes + 1000)
+            found = self._compute(expression)
+            self._made.put(expression, found, found[0].nbytes + 1000)
         return found
+
+    @np.errstate(all="ignore")
+    def _compute(self, expression: Expression) -> tuple[np.ndarray, Fit]:
+        operator, (rows, shard) = OPERATORS[expression.name], self._rows
+        operands = list(map(self.values, expression.operands))
+        known = operands if self.train is None else [x[self.train] for x in operands]
+        state = operator.fit(rows, *known) if operator.fit else {}
+        values = apply(operator, operands, state, shard)
+        return values, Fit(state, *fitting.fill_undefined(values))
 
 
 class FoldedWorkbench:
