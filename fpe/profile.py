@@ -53,7 +53,8 @@ class Profiler:
         self._measured: _Ground | None = None
         self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
-        self._rows = rows if len(rows) < bench.table.n_rows else slice(None)
+        self._n_rows = bench.table.n_rows
+        self._rows = rows if len(rows) < self._n_rows else slice(None)
         self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray]] = Cache(32 << 20)
 
     def profiles(self, candidates: Sequence[Expression]) -> np.ndarray:
@@ -110,7 +111,7 @@ class Profiler:
     def _form(self, feature: Expression) -> tuple[float, ...]:
         is_sum = bool(feature.order) and OPERATORS[feature.name].variadic
         reshapes = len(feature.operands) == 1 and feature.operands[0] in self._place
-        fitted_share = ((feature.size + feature.freedom) / self.bench.table.n_rows) ** 0.5
+        fitted_share = ((feature.size + feature.freedom) / self._n_rows) ** 0.5
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
         return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
 

@@ -50,10 +50,10 @@ def call(name: str, *operands: Expression) -> Expression:
     """The named operator applied to operands."""
     operator = get_operator(name)
     if operator.variadic:
-        merged = (
-            each.operands if each.order and each.name == name else (each,) for each in operands
-        )
-        operands = tuple(dict.fromkeys(part for parts in merged for part in parts))
+        merged: list[Expression] = []
+        for each in operands:
+            merged += each.operands if each.order and each.name == name else (each,)
+        operands = tuple(dict.fromkeys(merged))
         if len(operands) == 1:
             return operands[0]
     if operator.commutative:

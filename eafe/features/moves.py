@@ -27,7 +27,7 @@ class Move:
 
 
 def _plain(name: str, places: tuple[int, ...], type_of: TypeOf, *given: Expression) -> Expression:
-    return call(name, *(given[place] for place in places))
+    return call(name, *map(given.__getitem__, places))
 
 
 def _term(mapping: str, type_of: TypeOf, *given: Expression) -> Expression:
