@@ -1,17 +1,14 @@
-"""TensorBoard's event files.
+"""TensorBoard's event files. Its own file writer cannot go back to a checkpoint."""
 
-TensorBoard's own writer cannot go back to a checkpoint, and sums its checksums in Python.
-"""
-
-import struct
+import io
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import google_crc32c
 from tensorboard.compat.proto import event_pb2, types_pb2
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from eafe.agents.base import Log
 
@@ -27,7 +24,7 @@ class EventFile:
     """
 
     def __init__(self, path: Path, size: int = 0) -> None:
-        self._path, self._held = path, bytearray()
+        self._path, self._held = path, io.BytesIO()
         self._texts: dict[str, str] = {}
         self.size = size if path.is_file() and path.stat().st_size >= size else 0
         if not self.size:
@@ -55,17 +52,13 @@ class EventFile:
 
     def flush(self) -> None:
         """Write what is held, and bring `size` up to date."""
-        if self._held:
+        if held := self._held.getvalue():
             self._path.parent.mkdir(exist_ok=True)
             with self._path.open("ab") as file:
                 file.truncate(self.size)
-                self.size += file.write(self._held)
-            self._held.clear()
+                self.size += file.write(held)
+            self._held = io.BytesIO()
 
     def _add(self, event: Any) -> None:
         event.wall_time = time.time()
-        content = event.SerializeToString()
-        for part in (struct.pack("<Q", len(content)), content):
-            crc = google_crc32c.value(part)
-            masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-            self._held += part + struct.pack("<I", masked)
+        RecordWriter(self._held).write(event.SerializeToString())
