@@ -47,3 +47,26 @@ def test_unpacked_wheel_loads_its_own_weights(wheel, tmp_path):
     code = "import eafe.fpe as f; f.load_fpe('default'); f.load_fpe('paper'); print(f.__file__)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert Path(printed.strip()).is_relative_to(tmp_path)
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_a_read_only_install_caches_its_kernels_at_home_or_says_how(wheel, tmp_path, has_home):
+    wheel.extractall(site := tmp_path / "site")
+    # A file in the place of each cache folder stops even root.
+    for package in site.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    home = tmp_path / "home"
+    home.mkdir() if has_home else home.touch()
+    code = (
+        "import numpy; from eafe.cli.console import Progress; from eafe.numerics import linear\n"
+        "with Progress(1): print(linear.moments(numpy.array([1.0, 5.0])))"
+    )
+    variables = {"HOME": str(home), "PYTHONPATH": str(site)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", code], cwd=site, env=variables, text=True)
+        for _ in range(2)
+    )
+    notice, result = first.splitlines()
+    assert ("only a first run" if has_home else "NUMBA_CACHE_DIR") in notice
+    assert result == "(3.0, 2.0)"
+    assert second.splitlines() == ([result] if has_home else [notice, result])

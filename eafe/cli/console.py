@@ -16,6 +16,10 @@ from eafe.runs.summary import Subject, notes, score_rows
 from eafe.search.result import Result
 
 _MOST_NAMES = 60  # Of one kind. The report lists every column.
+_COMPILING_ONCE = "Compiling for this machine, which only a first run does."
+_COMPILING_AGAIN = (
+    "Compiling. To do so only once, set NUMBA_CACHE_DIR to a folder that is writable."
+)
 
 
 def say(*lines: str) -> None:
@@ -90,7 +94,8 @@ class Progress(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self._announced:
             self._announced = True
-            tqdm.write("Compiling for this machine, which only a first run does.", sys.stdout)
+            kept = compilation.data["dispatcher"].stats.cache_path
+            tqdm.write(_COMPILING_ONCE if kept else _COMPILING_AGAIN, sys.stdout)
 
     def on_end(self, compilation: Any) -> None:
         """Required of a listener."""
