@@ -215,19 +215,19 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         ):
             raise InputError(f"operators must be a list of names, not {self.operators!r}.")
         return Settings(
-            self.method,
-            self.preset,
-            int(seed) if isinstance(seed, Integral) else seed,
-            self.time_budget,
-            self.max_features,
-            self.model,
-            self.metric,
-            None if self.operators is None else tuple(self.operators),
-            dict(self.options or {}),
-            self.n_jobs,
-            self.device,
-            self.repeats,
-            self.executor,
+            method=self.method,
+            preset=self.preset,
+            seed=int(seed) if isinstance(seed, Integral) else seed,
+            time_budget=self.time_budget,
+            max_features=self.max_features,
+            model=self.model,
+            metric=self.metric,
+            operators=None if self.operators is None else tuple(self.operators),
+            options=dict(self.options or {}),
+            n_jobs=self.n_jobs,
+            device=self.device,
+            repeats=self.repeats,
+            executor=self.executor,
         )
 
 

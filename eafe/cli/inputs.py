@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from eafe.cli.parser import READING
+from eafe.cli.parser import DEFAULT_DATA, READING
 from eafe.data import BUNDLED, Table, load_bundled, make_table, read_table, split_target
 from eafe.data.columns import listing
 from eafe.errors import InputError
@@ -18,19 +18,19 @@ def import_operators(modules: Iterable[str]) -> None:
     for name in modules:
         try:
             (runpy.run_path if name.endswith(".py") else import_module)(name)
-        except (ImportError, SyntaxError) as error:
+        except (ImportError, OSError, SyntaxError) as error:
             raise InputError(f"--import {name} failed: {error}.") from error
 
 
 def load_recipe(path: Path, modules: Iterable[str]) -> Recipe:
-    """A recipe, with the user's operators."""
+    """A recipe, or a run folder's, with the user's operators."""
     import_operators(modules)
-    return Recipe.load(path)
+    return Recipe.load(path / "recipe.json" if path.is_dir() else path)
 
 
 def load_table(arguments: Mapping[str, Any]) -> tuple[Table, str]:
     """The table that `train`'s arguments describe, and its target's name."""
-    data, target = arguments.get("data", BUNDLED[0]), arguments.get("target")
+    data, target = arguments.get("data", DEFAULT_DATA), arguments.get("target")
     group, time = arguments.get("group"), arguments.get("time")
     types = _types(arguments.get("type", ())) | dict.fromkeys(arguments.get("drop", ()), "unused")
     if data in BUNDLED and not Path(data).is_file():

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, get_args, get_type_hints
 
 from eafe.agents.methods import METHODS, PRESETS
 
+DEFAULT_DATA = "breast_cancer"
 READING = ("decimal", "dayfirst", "encoding", "sheet")
 """The options that go to `read_table` as they are."""
 
@@ -69,7 +70,7 @@ def train_command(arguments: Mapping[str, Any]) -> str:
 
 def _train(parser: Any) -> None:
     add = parser.add_argument_group("the table").add_argument
-    bundled = "breast_cancer (the default), wine, iris, diabetes, digits"
+    bundled = f"{DEFAULT_DATA} (the default), wine, iris, diabetes, digits"
     add("--data", metavar="FILE", help=f"a CSV, TSV, Parquet, Excel or ARFF file, or: {bundled}")
     add("--target", metavar="COLUMN", help="the column to predict")
     add("--task", choices=("auto", "classification", "regression"), help="default: auto")
@@ -182,7 +183,9 @@ def _collection(parser: Any) -> None:
 
 
 def _recipe(parser: Any) -> None:
-    parser.add_argument("recipe", type=Path, metavar="RECIPE", help="a run's recipe.json")
+    parser.add_argument(
+        "recipe", type=Path, metavar="RECIPE", help="a recipe.json, or its run folder"
+    )
     _modules(parser.add_argument)
 
 

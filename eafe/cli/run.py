@@ -9,7 +9,7 @@ from typing import Any
 from eafe.agents.methods import get_method
 from eafe.cli import console
 from eafe.cli.inputs import import_operators, load_table
-from eafe.cli.parser import option_names
+from eafe.cli.parser import DEFAULT_DATA, option_names
 from eafe.files import atomic
 from eafe.runs.checkpoint import Checkpoint, digest, flat_settings
 from eafe.runs.folder import RunFolder
@@ -36,7 +36,7 @@ def run(
     import_operators(arguments.get("modules", ()))
     settings = _settings({**arguments, "executor": executor})
     table, target = load_table(arguments)
-    data = arguments.get("data", "breast_cancer")
+    data = arguments.get("data", DEFAULT_DATA)
     subject = Subject(table, data, target, arguments.get("group"), arguments.get("time"))
     checkpoint = Checkpoint(digest(table), flat_settings(settings))
     if folder.checkpoint.exists():

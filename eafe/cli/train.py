@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from eafe.cli.parser import flag, train_command
+from eafe.cli.parser import DEFAULT_DATA, flag, train_command
 from eafe.cli.signals import StopRequest
 from eafe.errors import InputError
 from eafe.runs.folder import RunFolder, latest_run, new_run
@@ -25,7 +25,7 @@ def train(
         given["data"] = str(path.absolute())
     if resume and run_dir is None:
         run_dir = latest_run()
-    folder = RunFolder(run_dir) if run_dir else new_run(Path(given.get("data", "breast_cancer")))
+    folder = RunFolder(run_dir) if run_dir else new_run(Path(given.get("data", DEFAULT_DATA)))
     # A run killed in its first moments has stored nothing. Its whole command starts it again.
     resume = resume and (folder.settings.exists() or not given.keys() - {"jobs", "modules"})
     with StopRequest() as stop, folder.resumed() if resume else folder.started(given):

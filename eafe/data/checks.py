@@ -1,6 +1,7 @@
 """Warnings about a table: leaks of the target and codes that stand for missing values."""
 
 import re
+import shlex
 from collections import defaultdict
 from itertools import combinations, product
 
@@ -72,9 +73,13 @@ def likely_missing_codes(table: Table) -> list[str]:
     for code in sorted({*places, *in_target}):
         where = ["the target"] * (code in in_target) + [listing(places[code])]
         text = to_label(code)
+        keyword, option = f"[{text}]", text
+        if code not in in_target and len(places[code]) == 1:  # Elsewhere it may be a real value.
+            (name,) = places[code]
+            keyword, option = f"{{{name!r}: [{text}]}}", shlex.quote(f"{name}={text}")
         messages.append(
             f"{text} looks like a missing-value code in {' and '.join(filter(None, where))}. "
-            f"If it is, pass missing=[{text}] (--missing {text})."
+            f"If it is, pass missing={keyword} (--missing {option})."
         )
     return messages
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from eafe.data.reading import read_table
 from eafe.data.table import Table, make_table, split_target
 from eafe.errors import InputError
 
@@ -12,7 +13,7 @@ def load_collection(folder: Path | str) -> tuple[list[Table], list[str]]:
     """The tables that the folder's `index.csv` lists, and the family of each.
 
     The index has the columns `name` and `task`, and `family` where tables share data. Each table
-    is a plain `NAME.csv` or `NAME.csv.gz` with a column named `target`.
+    is a `NAME.csv` or `NAME.csv.gz` with a column named `target`.
     """
     folder = Path(folder)
     if not (folder / "index.csv").is_file():
@@ -25,5 +26,5 @@ def load_collection(folder: Path | str) -> tuple[list[Table], list[str]]:
         paths = [path for end in ("csv", "csv.gz") if (path := folder / f"{name}.{end}").is_file()]
         if not paths:
             raise InputError(f"{folder} has no {name}.csv or {name}.csv.gz.")
-        tables.append(make_table(*split_target(pd.read_csv(paths[0]), "target"), task))
+        tables.append(make_table(*split_target(read_table(paths[0]), "target"), task))
     return tables, list(index.get("family", index["name"]))

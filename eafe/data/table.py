@@ -216,4 +216,4 @@ def _read_times(times: pd.Series) -> np.ndarray:
 
 def _refuse_gaps(values: np.ndarray, name: str, what: str) -> None:
     if gaps := int(np.isnan(values).sum()):
-        raise InputError(f"Every row needs a {what}, but {name!r} is empty in {gaps:,}.")
+        raise InputError(f"Every row needs a {what}, but {name!r} is empty in {gaps:,} of them.")

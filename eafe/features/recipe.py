@@ -67,6 +67,7 @@ class Recipe:
                 raise InputError(f"{formula} is a column, not a new feature.")
             for node in formula.nodes():
                 if node.order and node not in fits:
+                    _check_columns(node, table)
                     _check_types(node, bench)
                     fits[node] = bench.fit(node)
         sharding = bench.sharding if _sharded(fits) else Sharding({})
@@ -228,6 +229,15 @@ class Recipe:
 
 def _sharded(calls: Iterable[Expression]) -> bool:
     return any(OPERATORS[node.name].sharded for node in calls)
+
+
+def _check_columns(node: Expression, table: Table) -> None:
+    """Say why a name is no usable column, where there is more to say than that."""
+    for name in (each.name for each in node.operands if not each.order):
+        if note := next((each.note for each in table.unused if each.name == name), None):
+            raise InputError(f"In {node}, the column {name!r} is unused ({note}).")
+        if name.replace(".", "").isdigit() and all(each.name != name for each in table.columns):
+            raise InputError(f"Formulas have no constants, and there is no column {name!r}.")
 
 
 def _check_types(node: Expression, bench: Workbench) -> None:

@@ -43,10 +43,11 @@ class Subject:
     def columns(self) -> Iterator[tuple[str, str, str]]:
         """Each column's name, how it was read, and any particulars."""
         for each in self.table.columns:
-            details = [f"{len(each.levels):,} levels: {listing(each.levels, 4)}"] * bool(
-                each.levels
-            )
-            details += [f"in {each.unit}"] * bool(each.unit)
+            details = []
+            if each.levels:
+                details.append(f"{len(each.levels):,} levels: {listing(each.levels, 4)}")
+            if each.unit:
+                details.append(f"in {each.unit}")
             if each.kind == Kind.NUMBER and each.decimal == ",":
                 details.append("decimal comma")
             if each.kind == Kind.DATE and each.dayfirst is not None:
@@ -87,8 +88,8 @@ def score_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
             each.model,
             f"{each.baseline:.4f}",
             f"{each.score:.4f}",
-            f"{each.gain:.1%}",
-            f"{each.low:.1%} to {each.high:.1%}",
+            f"{each.gain:z.1%}",
+            f"{each.low:z.1%} to {each.high:z.1%}",
         )
         for each in result.held_out.gains
     ]

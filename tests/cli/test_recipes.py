@@ -15,7 +15,7 @@ EDIT = ("edit", "recipe.json", "--output", "new.json")
 
 def test_export_prints_sql_that_gives_what_transform_gives(eafe, recipe, customers):
     X, _ = customers(30, seed=1)
-    query = eafe("export", "recipe.json", "--to", "sql", "--table", "my rows").out
+    query = eafe("export", ".", "--to", "sql", "--table", "my rows").out
     found = duckdb.connect().register("my rows", X).sql(query).df()
     names = list(recipe.names)
     np.testing.assert_allclose(found[names], recipe.transform(X)[names])
@@ -66,6 +66,7 @@ def test_a_recipe_with_an_operator_of_the_users_needs_its_module(eafe, refused, 
         ("--add height*weight", "--data and --target"),
         ("--drop height/weight", "no feature"),
         ("--drop weight/height --output recipe.json", "exists already"),
+        ("--add weight*2 --data DATA --target risk", "no constants"),
         ("--add wieght*height --data DATA --target risk", "wieght"),
     ],
 )

@@ -84,7 +84,7 @@ def test_a_leak_and_a_missing_value_code_are_named(eafe, train, data):
     frame.to_csv("leaky.csv", index=False)
     shown = eafe(*train, "--data", "leaky.csv").out
     assert "Likely leak: 'copy'" in shown
-    assert "--missing -999" in shown
+    assert "--missing weight=-999" in shown
 
 
 def test_options_change_how_the_table_is_read(data):

@@ -136,8 +136,10 @@ def test_missing_codes():
     X = np.random.default_rng(0).uniform(0, 50, (N, 3))
     X[:9, 0], X[9:20, 2] = 999, -200
     first, second = likely_missing_codes(make_table(X[:, :2], X[:, 2]))
-    assert "-200 looks like a missing-value code in the target." in first
-    assert "'x0'. If it is, pass missing=[999]" in second
+    assert (
+        "-200 looks like a missing-value code in the target. If it is, pass missing=[-200]" in first
+    )
+    assert "'x0'. If it is, pass missing={'x0': [999]} (--missing x0=999)" in second
     assert likely_missing_codes(make_table(X[:, :2], X[:, 2], missing=[999, -200])) == []
 
 

@@ -87,12 +87,14 @@ def test_a_feature_never_takes_the_name_of_a_given_column(customers):
         ("month(height)", "height is not a date"),
         ("log(hieght)", "Did you mean 'height'"),
         ("lgo(height)", "Did you mean 'log'"),
+        ("log(same)", "'same' is unused .constant"),
         ("height", "not a new feature"),
     ],
 )
 def test_a_formula_that_does_not_fit_the_table_is_refused(customers, formula, message):
+    X, y = customers(20)
     with pytest.raises(InputError, match=message):
-        Recipe.fit(make_table(*customers(20)), [formula])
+        Recipe.fit(make_table(X.assign(same=1), y), [formula])
 
 
 def test_explain_writes_the_fitted_numbers_in():
