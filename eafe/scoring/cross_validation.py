@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from eafe.data import Column, Kind, Table, as_frame, make_table
+from eafe.data import Column, Kind, Table, Target, as_frame, make_table
+from eafe.data.limits import MAX_CLASSES, MIN_ROWS, check_size
 from eafe.errors import InputError
 from eafe.numerics.threads import thread_count
 from eafe.scoring.evaluator import Evaluator, unit_target
@@ -77,7 +78,7 @@ def _prepare(
     n_jobs: int | None,
     metric: str | None,
 ) -> tuple[Table, Evaluator]:
-    table = _as_table(X, y, task)
+    table = _from_arrays(X, y, task) or _as_table(X, y, task)
     if table.unlabelled:
         raise InputError(f"The target is missing in {table.unlabelled} rows.")
     if n_trees is not None and n_trees < 1:
@@ -93,6 +94,27 @@ def _prepare(
     return table, Evaluator(
         lambda j: (table.values[j], False), table.target, splits, forest, scoring
     )
+
+
+def _from_arrays(X: Any, y: Any, task: str) -> Table | None:
+    """The table, if the arguments leave nothing to infer or to refuse.
+
+    On a small table, typing them through pandas takes half as long as the forest.
+    """
+    plain = all(type(each) is np.ndarray and each.dtype.kind in "biuf" for each in (X, y))
+    if not (plain and X.ndim == 2 and X.size and y.shape == X.shape[:1] and len(y) >= MIN_ROWS):
+        return None
+    check_size(*X.shape)
+    target = Target(y.astype(np.float64))
+    if not -np.inf < target.values.min() < target.values.max() < np.inf:
+        return None
+    if task != "regression":
+        labels, codes = np.unique(target.values, return_inverse=True)
+        if task != "classification" or len(labels) > MAX_CLASSES:
+            return None
+        target = Target(codes.astype(np.float64), tuple(map(str, labels.tolist())))
+    columns = tuple(Column(f"x{j}", Kind.NUMBER) for j in range(X.shape[1]))
+    return Table(columns, np.asarray(X.T, np.float64), target)
 
 
 def _as_table(X: Any, y: Any, task: str) -> Table:

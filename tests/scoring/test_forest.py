@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -7,6 +8,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
 from eafe import InputError
 from eafe.scoring import forest_cv_predict, forest_cv_score
+from eafe.scoring.binning import FINE, N_BINS, bin_column
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 
@@ -87,3 +89,52 @@ def test_probabilities_sum_to_one_and_untested_rows_have_none():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         forest_cv_score(*TABLES["binary"](), **arguments)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_arrays_and_frames_give_the_same_predictions(name):
+    X, y = TABLES[name]()
+    task = "regression" if name == "regression" else "classification"
+    y = 7 - 3 * y
+    np.testing.assert_array_equal(
+        forest_cv_predict(X, y, task), forest_cv_predict(pd.DataFrame(X), pd.Series(y), task)
+    )
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "message"),
+    [
+        (np.ones(600), "regression", "constant"),
+        (np.r_[np.nan, np.arange(599)], "regression", "missing in 1 rows"),
+        (np.r_[np.inf, np.arange(599) % 2], "classification", "missing in 1 rows"),
+        (np.arange(600), "classification", "over the limit"),
+        (np.arange(599), "regression", "600 rows"),
+        (np.arange(600) % 2, "ranking", "no task"),
+    ],
+)
+def test_bad_targets_are_refused(y, task, message):
+    with pytest.raises(InputError, match=message):
+        forest_cv_score(TABLES["regression"]()[0], y, task)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_rows_that_cannot_be_told_apart_get_their_average(task):
+    key = np.arange(4000) % 2
+    y = (np.arange(4000) % 10 < np.where(key, 2, 8)).astype(int)
+    found = forest_cv_predict(np.column_stack([key, np.ones(4000)]), y, task)
+    np.testing.assert_allclose(found.reshape(4000, -1)[:, -1], np.where(key, 0.2, 0.8), atol=0.05)
+
+
+@pytest.mark.parametrize(("task", "n_columns"), [("classification", 130), ("regression", 1100)])
+def test_constant_columns_hide_no_other(task, n_columns):
+    X = np.zeros((120, n_columns))
+    X[:, -1] = np.arange(120) % 6
+    assert forest_cv_score(X, X[:, -1] % 2, task) == 1
+
+
+def test_levels_rise_with_the_values_and_gaps_come_first():
+    values = np.sort(np.r_[np.random.default_rng(0).lognormal(size=2000), -np.inf, np.inf])
+    levels = bin_column(np.r_[np.nan, values]).astype(int)
+    assert levels[0] // FINE == 0 < levels[1] // FINE
+    assert (np.diff(levels) >= 0).all()
+    assert len(set(levels // FINE)) == N_BINS
