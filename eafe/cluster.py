@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import socket
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -12,6 +13,7 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, Queue, Reschedule, get_worker
+from distributed.comm import get_address_host_port
 
 from eafe.errors import InputError
 from eafe.workers import POLL_SECONDS, Line, RemoteWorkers
@@ -106,9 +108,12 @@ def _on_worker(task: Callable[[Any, Line], Any], value: Any) -> Any:
 @contextmanager
 def _connected(address: str) -> Iterator[Client]:
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        # The system takes the call even for a scheduler that is too busy to answer at once.
+        socket.create_connection(get_address_host_port(address), _CONNECT_SECONDS).close()
+        client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address!r}: {error}.") from error
+        cause = str(error) or "timed out"
+        raise InputError(f"No Dask scheduler answers at {address!r}: {cause}.") from error
     try:
         try:
             client.wait_for_workers(1, _WORKER_SECONDS)

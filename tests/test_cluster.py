@@ -59,10 +59,15 @@ def dask(tmp_path_factory):
     started = [start("scheduler", "--port", "0")]
     started += [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
     try:
-        with Client(scheduler_file=found_at[1], set_as_default=False, timeout=60) as client:
-            client.wait_for_workers(2, 60)
+        with Client(scheduler_file=found_at[1], set_as_default=False, timeout=300) as client:
+            client.wait_for_workers(2, 300)  # Three processes start slowly on a busy machine.
             workers = {each.pid: each for each in started[1:]}
-            yield SimpleNamespace(client=client, address=client.scheduler.address, workers=workers)
+            yield SimpleNamespace(
+                client=client,
+                address=client.scheduler.address,
+                scheduler=started[0],
+                workers=workers,
+            )
     finally:
         for process in started:
             process.kill()
@@ -190,8 +195,15 @@ def test_a_worker_killed_in_mid_search_changes_nothing(dask, rows):
     assert sorted(killer.epochs) == [(i, j + 1) for i in range(4) for j in range(31)]
 
 
-def test_a_closed_port_gives_one_clear_line(train, capsys, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
+def test_a_busy_scheduler_is_waited_for(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    dask.scheduler.send_signal(signal.SIGSTOP)
+    threading.Timer(1, dask.scheduler.send_signal, [signal.SIGCONT]).start()
+    with open_workers(dask.address, 1) as workers:
+        assert workers.map(abs, [-1]) == [1]
+
+
+def test_a_closed_port_gives_one_clear_line(train, capsys):
     with socket.socket() as closed:  # Bound, so that it stays ours, but not listening.
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
