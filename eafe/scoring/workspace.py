@@ -52,7 +52,7 @@ class Workspace(NamedTuple):
     draws: np.ndarray  # a forest's weights again, as bytes
     rows: np.ndarray  # the training rows, in class order; then room for three times as many
     queries: np.ndarray  # the rows to predict, likewise
-    codes: np.ndarray
+    codes: np.ndarray  # a classifier's `y` again, as whole numbers
     nodes: np.ndarray  # open nodes from the front, leaves from the back
     class_ends: np.ndarray  # at the position in `rows` where a class starts: where it ends
     columns: np.ndarray  # their order in `bands`; for a classifier, those that a node tries
