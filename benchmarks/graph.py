@@ -1,37 +1,30 @@
 """The learned graph policy against its three controls, on tables that it was not trained on.
 
-Each figure is the best node's gain over the given columns, in the score that the search optimises:
-weighted F1 or 1−RAE in the paper preset, and the share of the error removed in the default one.
+Each figure is the best node's gain over the given columns in the paper preset, in the score that
+the search optimises: weighted F1 or 1−RAE.
 """
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.tables import load, markdown, parser
-from eafe.agents.base import Job
-from eafe.agents.graph.search import GraphSearch
 from eafe.agents.graph.settings import TRAVERSALS
 from eafe.data import Table, make_table
 from eafe.scoring import sample
-from eafe.search.runner import rules_for
+from eafe.search.runner import run_search
 from eafe.search.settings import Settings
 
 
 def best_gain(table: Table, settings: Settings) -> float:
-    rng = np.random.default_rng(settings.seed)
-    job = Job(table, rules_for(settings), rng, False, lambda: False)
-    search = GraphSearch(job, settings.method_settings())
-    while search.progress < 1:
-        search.advance(0)
-    return search.best_gain
+    nodes = run_search(table, settings)[0].details["graph"]["nodes"]
+    return max(each["score"] for each in nodes) - nodes[0]["score"]
 
 
 def main() -> None:
     command = parser(__doc__, [])
-    command.add_argument("--preset", default="paper")
     command.add_argument("--nodes", type=int, default=100)
     command.add_argument("--rows", type=int, default=600, help="larger tables are sampled")
-    command.add_argument("--seeds", type=int, nargs="+", default=[0])
+    command.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     options = command.parse_args()
     rows = {}
     for name in options.tables or pd.read_csv(options.folder / "index.csv")["name"]:
@@ -39,7 +32,7 @@ def main() -> None:
         rows[name] = {}
         for traversal in TRAVERSALS:
             own = {"nodes": options.nodes, "traversal": traversal}
-            runs = (Settings("ttg", options.preset, seed, options=own) for seed in options.seeds)
+            runs = (Settings("ttg", "paper", seed, options=own) for seed in options.seeds)
             rows[name][traversal] = np.mean([best_gain(table, each) for each in runs])
     found = pd.DataFrame(rows).T.rename_axis("table")
     lead = found.rsub(found["learned"], axis=0)

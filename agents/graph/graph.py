@@ -1,21 +1,27 @@
 """The graph of sets, and what a policy sees of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from eafe.agents.sets.kit import Columns
+from eafe.agents.sets.kit import Columns, features_of
 from eafe.features import Type
 
 SUM, SELECT = "sum", "select"
 OBSERVED = (
-    *("constant", "standing", "transform_step", "transform_novelty", "uses_on_path"),
-    *("gain", "parent_gain", "depth", "budget_used", "width", "selects"),
+    *("constant", "standing", "parent_standing", "family_standing", "node_novelty"),
+    *("step", "parent_step", "depth", "budget_used", "growth", "width", "new_share"),
+    *("transform_edge", "transform_novelty", "uses_on_path", "combines", "selects"),
     *("has_numbers", "has_categories", "has_dates"),
-    *("transform_reward", "youth"),
 )
 """The state features of an action, in order. Each is of the order of 1."""
+_LEAST_UNIT = 0.002
+_USUAL_WIDTH = 16
+_FACTS = np.dtype(
+    [("gain", float)]
+    + [(name, np.intp) for name in ("parent", "transform", "depth", "width", "new", "types")]
+)
 
 
 class Node(NamedTuple):
@@ -32,74 +38,66 @@ class Node(NamedTuple):
 class Graph:
     """The nodes so far. An action is a node and a transform that it has not had.
 
+    Parameters
+    ----------
+    arities : mapping
+        For each transform but `SUM` and `SELECT`, which come last, its number of operands.
+
     Attributes
     ----------
     untried : bool array (nodes, transforms)
-    depths, gains : arrays
-    steps : array
-        Each node's gain over its first parent.
     """
 
-    def __init__(self, transforms: Sequence[str]) -> None:
-        self.transforms = tuple(transforms)
+    def __init__(self, arities: Mapping[str, int]) -> None:
+        self.arities, self.transforms = arities, (*arities, SUM, SELECT)
         self.nodes: list[Node] = []
         self.sets: set[Columns] = set()
-        self.untried = np.zeros((0, len(transforms)), bool)
-        self._uses = np.zeros((0, len(transforms)), np.float32)
+        self.untried = np.zeros((0, len(self.transforms)), bool)
+        self._uses = np.zeros(self.untried.shape, np.float32)
         self._lineages: list[set[int]] = []
-        self._facts = np.zeros((0, 7))
+        self._facts = np.zeros(0, _FACTS)
 
     def add(self, node: Node, untried: np.ndarray) -> None:
         """Append a node, with the transforms that it may have."""
         parents, uses = list(node.parents), np.zeros(len(self.transforms), np.float32)
-        depth = step = parent_step = 0.0
+        parent = depth = 0  # The root counts as its own parent.
         if parents:
+            parent, depth = parents[0], self.depths[parents].max() + 1
             uses = self._uses[parents].max(axis=0)
             uses[node.transform] += 1
-            depth, parent_step = self.depths[parents].max() + 1, self.steps[parents[0]]
-            step = node.gain - self.gains[parents[0]]
         self._lineages.append({len(self.nodes)}.union(*(self._lineages[i] for i in parents)))
         self.nodes.append(node)
         self.sets.add(node.columns)
         self.untried, self._uses = np.vstack([self.untried, untried]), np.vstack([self._uses, uses])
-        facts = node.gain, step, parent_step, depth, node.transform, len(node.columns), node.types
-        self._facts = np.vstack([self._facts, facts])
+        sizes = len(node.columns), len(features_of(node.columns))
+        facts = node.gain, parent, node.transform, depth, *sizes, node.types
+        self._facts = np.append(self._facts, np.array(facts, _FACTS))
 
     @property
     def gains(self) -> np.ndarray:
-        return self._facts[:, 0]
+        """Each node's gain over the root."""
+        return self._facts["gain"]
 
     @property
     def steps(self) -> np.ndarray:
-        return self._facts[:, 1]
+        """Each node's gain over its first parent."""
+        return self.gains - self.gains[self._facts["parent"]]
 
     @property
     def depths(self) -> np.ndarray:
-        return self._facts[:, 3]
+        """Each node's longest distance from the root."""
+        return self._facts["depth"]
 
     @property
     def unit(self) -> float:
         """The size of an ordinary step, which makes gains comparable across tables."""
         # Not the mean: one selection that drops a vital column would dwarf every other step.
-        return max(float(np.median(np.abs(self.steps))), 0.002)
+        return max(float(np.median(np.abs(self.steps))), _LEAST_UNIT)
 
-    @property
-    def rewards(self) -> np.ndarray:
-        """For each node but the root, how far it raised the best gain.
-
-        It is on a log scale of ordinary steps, so that one windfall does not decide a policy.
-        """
-        return np.log1p(np.diff(np.maximum.accumulate(self.gains)) / self.unit)
-
-    @property
-    def _used(self) -> np.ndarray:
-        return self._facts[1:, 4].astype(np.intp)
-
-    def record(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each transform, its mean step so far and how often it was used."""
-        used, size = self._used, len(self.transforms)
-        counts = np.bincount(used, minlength=size)
-        return np.bincount(used, self.steps[1:], size) / np.maximum(counts, 1), counts
+    def mean_steps(self) -> np.ndarray:
+        """For each transform, its mean step so far: 0 if it has not been used."""
+        totals, counts = self._tally("transform", self.steps, len(self.transforms))
+        return totals / np.maximum(counts, 1)
 
     def partner(self, node: int) -> int | None:
         """The best node that is neither an ancestor of this one nor a descendant."""
@@ -115,25 +113,50 @@ class Graph:
 
     def observe(self, budget_used: float) -> np.ndarray:
         """The features in `OBSERVED`, shaped (nodes, transforms, features)."""
-        gain, step, parent_step, depth, _, width, types = self._facts.T[:, :, None]
-        unit, (mean_step, counts), kinds = self.unit, self.record(), types.astype(np.intp)
-        parts = (
-            1,
-            np.exp((gain - gain.max()) / unit),
-            np.tanh(mean_step / unit),
-            1 / (1 + counts),
-            np.minimum(self._uses, 2) / 2,
-            np.tanh(step / unit / 2),
-            np.tanh(parent_step / unit / 2),
-            np.tanh(depth / 5),
-            budget_used,
-            np.tanh(np.log(width / width[0])),
-            np.array(self.transforms) == SELECT,
-            *(kinds & int(kind) > 0 for kind in (Type.NUMBER, Type.KEY, Type.DATE)),
-            np.bincount(self._used, self.rewards, len(counts)) / (1 + counts),
-            5 / (4 + len(self.nodes)),
-        )
-        found = np.empty((len(parts), *self.untried.shape), np.float32)
-        for place, part in zip(found, parts):
-            place[:] = part
+        facts, gains, unit = self._facts, self.gains, self.unit
+        parent, width = facts["parent"], facts["width"]
+        standing, step = in_steps(gains - gains.max(), unit), in_steps(self.steps, unit)
+        # The best node is partly a lucky one. With its children, its level is better known, and
+        # a transform is not blamed for falling short of that luck.
+        of_children, n_children = self._tally("parent", gains, len(gains))
+        family = (gains + of_children) / (1 + n_children)
+        edges = in_steps(gains - family[parent], unit)
+        edge, n_uses = self._tally("transform", edges, len(self.transforms))
+        of_nodes = {
+            "standing": standing,
+            "parent_standing": standing[parent],
+            "family_standing": in_steps(family - gains.max(), unit),
+            "node_novelty": 1 / (1 + n_children),
+            "step": step,
+            "parent_step": step[parent],
+            "depth": np.tanh(self.depths / 5),
+            "growth": np.log(width / width[0]) / 2,
+            "width": np.log(width / _USUAL_WIDTH) / 2,
+            "new_share": facts["new"] / width,
+            "has_numbers": facts["types"] & int(Type.NUMBER) > 0,
+            "has_categories": facts["types"] & int(Type.KEY) > 0,
+            "has_dates": facts["types"] & int(Type.DATE) > 0,
+        }
+        parts = {name: each[:, None] for name, each in of_nodes.items()} | {
+            "constant": 1,
+            "budget_used": budget_used,
+            "transform_edge": edge / (2 + n_uses),
+            "transform_novelty": 1 / (1 + n_uses),
+            "uses_on_path": np.minimum(self._uses, 2) / 2,
+            "combines": [self.arities.get(name, 1) > 1 for name in self.transforms],
+            "selects": [name == SELECT for name in self.transforms],
+        }
+        found = np.empty((len(OBSERVED), *self.untried.shape), np.float32)
+        for place, name in zip(found, OBSERVED):
+            place[:] = parts[name]
         return found.transpose(1, 2, 0)
+
+    def _tally(self, fact: str, values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sums and counts of the nodes' values by one of their facts, the root aside."""
+        keys = self._facts[fact][1:]
+        return np.bincount(keys, values[1:], size), np.bincount(keys, minlength=size)
+
+
+def in_steps(differences: np.ndarray, unit: float) -> np.ndarray:
+    """Differences of gain in ordinary steps, with windfalls and disasters on a log scale."""
+    return np.arcsinh(differences / unit)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -18,15 +18,6 @@ Ranking = Callable[[Graph, float], np.ndarray]
 """From a graph and the share of the budget used to each action's worth, as (nodes, transforms)."""
 
 
-def basis(observed: np.ndarray) -> np.ndarray:
-    """What Q is linear in: the state features, each times the node's standing.
-
-    Only a child that beats the best node earns a reward, so nothing else about an action matters
-    unless its node is near the best.
-    """
-    return observed * observed[..., OBSERVED.index("standing"), None]
-
-
 @dataclass(frozen=True, eq=False)
 class Policy:
     """A linear Q-function with one weight vector for each transform.
@@ -37,13 +28,13 @@ class Policy:
     shared: np.ndarray
     own: Mapping[str, np.ndarray]
 
-    def weights(self, transforms: Sequence[str]) -> np.ndarray:
+    def weights(self, transforms: Iterable[str]) -> np.ndarray:
         """The vectors, shaped (transforms, features)."""
-        return np.array([self.own.get(name, self.shared) for name in transforms], np.float32)
+        vectors = [self.own.get(name, self.shared) for name in transforms]
+        return np.array(vectors, np.float32).reshape(-1, len(OBSERVED))
 
     def __call__(self, graph: Graph, budget_used: float) -> np.ndarray:
-        features = basis(graph.observe(budget_used))
-        return np.einsum("ntf,tf->nt", features, self.weights(graph.transforms))
+        return np.einsum("ntf,tf->nt", graph.observe(budget_used), self.weights(graph.transforms))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as JSON."""
@@ -65,6 +56,8 @@ class Policy:
             content = json.loads(path.read_bytes())
             if (content["format"], content["version"]) != (FORMAT, VERSION):
                 raise ValueError(f"this eafe reads {FORMAT!r} version {VERSION}")
+            if content["features"] != list(OBSERVED):
+                raise ValueError("it was trained on other state features")
             vectors = np.array([content["shared"], *content["own"].values()], float)
             if vectors.shape[1:] != (len(OBSERVED),) or not np.isfinite(vectors).all():
                 raise ValueError(f"each transform needs {len(OBSERVED)} finite weights")
@@ -78,7 +71,7 @@ def _control(urgency: Callable[[Graph], np.ndarray]) -> Ranking:
 
     def rank(graph: Graph, budget_used: float) -> np.ndarray:
         place = np.argsort(-urgency(graph), kind="stable").argsort()
-        return np.tanh(graph.record()[0]) / 2 - place[:, None]
+        return np.tanh(graph.mean_steps()) / 2 - place[:, None]
 
     return rank
 

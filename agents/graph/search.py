@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
-from eafe.agents.graph.graph import SELECT, SUM, Graph, Node
+from eafe.agents.graph.graph import SELECT, Graph, Node
 from eafe.agents.graph.policy import CONTROLS, Policy, Ranking
 from eafe.agents.graph.settings import GraphSettings
 from eafe.agents.sets.kit import Columns
@@ -27,7 +27,7 @@ class GraphSearch(SetSearch):
         super().__init__(job, settings)
         self._rank = ranking or CONTROLS.get(settings.traversal) or Policy.load(settings.policy)
         self._budget = settings.nodes * self.stretch
-        self.graph = Graph([*(move.name for move in self.kit.moves), SUM, SELECT])
+        self.graph = Graph({move.name: len(move.operands) for move in self.kit.moves})
         self._add(self.best, (), -1, 0.0)
 
     @property
@@ -37,12 +37,13 @@ class GraphSearch(SetSearch):
     def epoch(self, time_used: float) -> Log:
         for _ in range(_ACTIONS_PER_EPOCH):
             if self.progress < 1 and not self.job.interrupted():
-                self.take(*self.choose(max(self.progress, time_used)))
+                worth = self._rank(self.graph, max(self.progress, time_used))
+                self.take(*self.choose(worth, self.graph.untried))
         return {"charts/nodes": len(self.graph.nodes), "charts/depth": self.graph.depths.max()}
 
-    def choose(self, budget_used: float) -> tuple[int, int]:
-        """The untried node and transform that rank highest. Chance breaks ties."""
-        worth = np.where(self.graph.untried, self._rank(self.graph, budget_used), -np.inf)
+    def choose(self, worth: np.ndarray, allowed: np.ndarray) -> tuple[int, int]:
+        """The allowed node and transform that are worth most. Chance breaks ties."""
+        worth = np.where(allowed, worth, -np.inf)
         node, transform = self.job.rng.choice(np.argwhere(worth == worth.max())).tolist()
         return node, transform
 
@@ -79,7 +80,7 @@ class GraphSearch(SetSearch):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.graph = Graph(self.graph.transforms)
+        self.graph = Graph(self.graph.arities)
         for (columns, parents, *rest), untried in zip(state["nodes"], state["untried"]):
             self.graph.add(Node(parse_all(columns), tuple(parents), *rest), untried)
 
