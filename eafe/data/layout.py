@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -51,9 +51,12 @@ def find_header(rows: Rows, wanted: Collection[str] = ()) -> int:
 
 def find_data(rows: Rows, header: int) -> int:
     """The position of the first row of data: below the header, and below a row of units."""
-    if len(rows) > header + 2 and _all_words(units := rows[header + 1]):
-        below = rows[header + 2]
-        if sum(bool(column_name(u)) and _is_value(cell) for u, cell in zip(units, below)) >= 2:
+    if len(rows) > header + 2 and _all_words(rows[header + 1]):
+        over_values = (
+            _is_word(unit) and any(map(_is_value, below)) and not any(map(_is_word, below))
+            for unit, *below in zip_longest(*rows[header + 1 :])
+        )
+        if sum(over_values) >= 2:
             return header + 2
     return header + 1
 
@@ -110,6 +113,11 @@ def _is_value(cell: Any) -> bool:
     text = column_name(cell)
     readings = (to_number(text, "."), parse_days(text, True), parse_days(text, False))
     return any(reading is not None and not np.isnan(reading) for reading in readings)
+
+
+def _is_word(cell: Any) -> bool:
+    """Neither a value nor a way to write "missing"."""
+    return to_number(column_name(cell), ".") is None and not _is_value(cell)
 
 
 def _all_words(row: Sequence[Any]) -> bool:
