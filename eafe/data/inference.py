@@ -22,6 +22,8 @@ _SortKeys = Callable[[], list[np.ndarray]]  # What the rows may have been sorted
 _TINY = 20
 # Most columns show in their first rows that they are neither constant nor an ID.
 _HEAD = 2000
+# A column counts up if this share of its steps is the smallest. A split takes some rows away.
+_EVEN = 0.4
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|no|nr|num|number|row|rowid|uid|record|serial|code|#)\.?$"
     r"|^id[\W_]|^unnamed)|[a-z](I[dD]|No|Number)$"
@@ -156,8 +158,9 @@ def _is_id(name: str, values: np.ndarray, sort_keys: _SortKeys) -> bool:
     if low < 0 or (low >= 1700 and high <= 2100):  # signed amounts and years
         return False
     order = np.argsort(values)
-    if np.ptp(np.diff(values[order])) == 0:
-        # Even steps may be doses or times, unless they only number rows that were sorted first.
+    steps = np.diff(values[order].astype(float))
+    if np.mean(steps == steps.min()) >= _EVEN:
+        # These may be doses or times, unless they only number rows that were sorted first.
         return any(_is_sorted(key[order]) for key in sort_keys())
     # n measurements over this span would hold at least this many equal pairs on average,
     # so that finding none has a chance under e^-9.

@@ -58,6 +58,8 @@ def test_a_column_that_counts_up_is_a_number_unless_it_only_numbers_rows(steps):
         return [each.name for each in make_table(X, y).unused]
 
     assert unused(X, y) == unused(X.to_numpy(), y > y.median()) == []
+    half = X.sample(frac=0.5, random_state=0)
+    assert unused(half, y[half.index]) == []
     assert unused(X.rename(columns={"dose": "Order number"}), y) == ["Order number"]
     assert unused(X, np.sort(y)) == unused(X, np.repeat([*"bca"], N // 3)) == ["dose"]
     days = pd.date_range("2024-01-01", periods=N, freq="h").floor("D")
