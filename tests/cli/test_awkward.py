@@ -65,7 +65,7 @@ def test_it_trains_reports_and_applies(eafe, customers, brief, case):
 
     eafe("apply", "run/recipe.json", path, "--output", "wide.csv")
     wide = pd.read_csv("wide.csv")
-    assert list(wide) == [*frame, *recipe.names]
+    assert [name.removeprefix("'") for name in wide] == [*frame, *recipe.names]
     new = wide[list(recipe.names)].to_numpy(float)
     assert np.isfinite(new).all()
     np.testing.assert_allclose(new, recipe.transform(X)[list(recipe.names)].to_numpy(float))
