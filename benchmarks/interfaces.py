@@ -1,7 +1,7 @@
 """Time for each feature through each interface that users call, on made-up tables.
 
-Name the parts to run, or none for all. Each figure is the least of as many repeats as fit in half
-a second. `reading` and `apply` stand beside plain pandas and Arrow, which check and type less.
+`--parts` chooses among them. Each figure is the least of up to seven repeats, which stop
+after 1.5 seconds. `reading` and `apply` stand beside plain pandas and Arrow, which check less.
 """
 
 import argparse
@@ -225,12 +225,13 @@ class Parts:
     def compilation(self) -> Rows:
         """`eafe train` with an empty kernel cache, and then again, in seconds."""
         for name in ("first run", "second run"):
-            used = self._ms(partial(self._process, "-m eafe train", NUMBA_CACHE_DIR="kernels"))
-            yield name, {"seconds": used / 1000}
+            start = self._clock()
+            self._process("-m eafe train", NUMBA_CACHE_DIR="kernels")
+            yield name, {"seconds": self._clock() - start}
 
     def _ms(self, function: Callable[..., Any], *arguments: Any) -> float:
         times: list[float] = []
-        while sum(times) < 0.5 and len(times) < 50:
+        while sum(times) < 1.5 and len(times) < 7:
             start = self._clock()
             function(*arguments)
             times.append(self._clock() - start)
