@@ -206,5 +206,5 @@ def _reading(parser: Any) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--dayfirst", action="store_true", help="01/02/2024 is in February")
     add("--monthfirst", action="store_false", dest="dayfirst", help="01/02/2024 is in January")
-    add("--encoding", metavar="NAME", help="for text that is not Unicode, such as cp1252")
+    add("--encoding", metavar="NAME", help="for text that is neither Unicode nor Windows-1252")
     add("--sheet", metavar="NAME", help="for a workbook with several tables")

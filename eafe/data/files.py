@@ -4,7 +4,6 @@ import bz2
 import csv
 import gzip
 import io
-import json
 import lzma
 import re
 import zipfile
@@ -16,6 +15,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+import chardet
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -30,6 +30,9 @@ from eafe.errors import InputError
 CHUNK_BYTES = 4 << 20  # Arrow reads 32 of these ahead.
 CHUNK_CELLS = 2_000_000
 _HEAD_ROWS = 50
+_HEAD_BYTES = 4 << 20
+# One code page only: among several, a table's few accented letters often point to the wrong one.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # A tie goes to the first: commas and spaces are the likeliest to occur inside cells.
 _SEPARATORS = "\t;|,"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -51,13 +54,13 @@ class Source:
 
 @contextmanager
 def open_source(
-    path: Path, encoding: str, sheet: str | None, wanted: Collection[str] = ()
+    path: Path, encoding: str | None, sheet: str | None, wanted: Collection[str] = ()
 ) -> Iterator[Source]:
     """Open a local file by its extension. The `wanted` names help to find the header."""
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}.")
     try:
-        "".encode(encoding)
+        "".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}; try 'cp1252'.") from None
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
@@ -68,14 +71,14 @@ def open_source(
             with path.open("rb") as stream:
                 yield _parquet(stream)
         elif ".arff" in suffixes[-2:]:
-            with _open_text(path, encoding) as text:
+            with _open_text(path, encoding or _encoding(path)) as text:
                 yield _arff(path, text)
         else:
-            yield _delimited(path, encoding, wanted)
+            yield _delimited(path, encoding or _encoding(path), wanted)
     except UnicodeDecodeError as error:
         near = error.object[max(error.start - 12, 0) : error.end + 12].decode("cp1252", "replace")
         raise InputError(
-            f"{path.name} is not {encoding} text. If {near!r} looks right, pass "
+            f"{path.name} is not {error.encoding} text. If {near!r} looks right, pass "
             "encoding='cp1252' (--encoding cp1252). If not, name its encoding, or check that its "
             "extension names its format."
         ) from error
@@ -98,13 +101,16 @@ def _open_bytes(path: Path) -> Any:
     return opener(path, "rb")
 
 
-def _open_text(path: Path, encoding: str) -> io.TextIOWrapper:
-    """`encoding` is for text with no byte-order mark. No bytes show a code page."""
+def _encoding(path: Path) -> str:
     with _open_bytes(path) as stream:
-        marked = json.detect_encoding(stream.read(4))
-    return io.TextIOWrapper(
-        _open_bytes(path), encoding if marked == "utf-8" else marked, newline=""
-    )
+        head = stream.read(_HEAD_BYTES)
+    found = chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
+
+
+def _open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    with_mark = "utf-8-sig" if re.fullmatch("utf[-_]?8", encoding, re.I) else encoding
+    return io.TextIOWrapper(_open_bytes(path), with_mark, newline="")
 
 
 def _head(rows: Iterable[list[Any]]) -> dict[int, list[Any]]:

@@ -38,7 +38,7 @@ def read_table(
     types: Mapping[str, str] | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, Parquet, Excel or ARFF file into a typed frame.
@@ -52,7 +52,7 @@ def read_table(
     decimal, dayfirst
         How to read 1,234 and 01/02/2024 where the file does not show.
     encoding
-        Needed for text that is not Unicode, such as "cp1252".
+        Needed for text that is neither Unicode nor Windows-1252.
     sheet
         Needed for a workbook with several tables.
 
@@ -99,7 +99,7 @@ def read_chunks(
     *,
     decimal: str | None = None,
     dayfirst: bool | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     sheet: str | None = None,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Stream a file, reading the given columns with the types learned in training.

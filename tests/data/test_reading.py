@@ -44,7 +44,7 @@ def applied(path, columns, **options):
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("utf-32"),
-        GERMAN.replace("\n", "\r\n"),
+        GERMAN.replace("\n", "\r\n").encode("cp1252"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",\n"),
@@ -70,18 +70,12 @@ def test_resavings_give_the_clean_values(save, content):
     ("encoding", "city"),
     [("cp1252", "España"), ("cp1250", "Gdańsk"), ("cp1251", "Москва"), ("cp932", "東京")],
 )
-def test_a_code_page_is_never_guessed(save, encoding, city, rows_before):
+def test_windows_1252_is_read_unasked_and_other_code_pages_by_name(
+    save, encoding, city, rows_before
+):
     path = save(("city,n\n" + "Bern,1\n" * rows_before + f"{city},2\n").encode(encoding))
-    with pytest.raises(InputError, match="--encoding cp1252") as refusal:
-        read_table(path)
-    assert (city in str(refusal.value)) == (encoding == "cp1252")
-    assert read_table(path, encoding=encoding)["city"].iloc[-1] == city
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_byte_order_mark_outranks_the_option(save, encoding):
-    frame = read_table(save(CLEAN.encode("utf-8-sig")), encoding=encoding)
-    assert frame["city"].tolist() == ["Zürich", "Bern"]
+    frame = read_table(path, encoding=None if encoding == "cp1252" else encoding)
+    assert frame["city"].iloc[-1] == city
 
 
 def test_an_unknown_encoding_is_named(save):
