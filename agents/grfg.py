@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from eafe.agents.base import Job, Log, State
@@ -52,7 +53,8 @@ class _Agent:
         self._target, self._choices = self._network.snapshot(), 0
         # Each option taken, its reward, and the next options: none at an episode's end.
         self._memory: list[tuple[np.ndarray, float, np.ndarray]] = []
-        self._taken, self._reward = None, 0.0  # type: tuple[np.ndarray | None, float]
+        self._taken: np.ndarray | None = None
+        self._reward = 0.0
         self.losses: list[float] = []
 
     def choose(self, options: np.ndarray) -> int:
@@ -69,9 +71,11 @@ class _Agent:
         return choice
 
     def reward(self, reward: float) -> None:
+        """Add to what the last choice has earned."""
         self._reward += reward
 
     def end_episode(self) -> None:
+        """Learn from the last choice, which no options follow."""
         if self._taken is not None:
             self._learn(self._taken[None][:0])
 
@@ -155,10 +159,10 @@ class Grfg(SetSearch):
     def _step(self, columns: Columns) -> Columns:
         kit, seen = self.kit, self._describe(columns)
 
-        def choose(agent: str, options: np.ndarray, allowed: object) -> int:
+        def choose(agent: str, options: np.ndarray, allowed: ArrayLike) -> int:
             """Each agent sees what those before it saw and chose."""
             nonlocal seen
-            places = np.flatnonzero(np.asarray(allowed))
+            places = np.flatnonzero(allowed)
             rows = np.hstack([np.tile(seen, (len(places), 1)), options[places]])
             choice = self._agents[agent].choose(rows)
             seen = rows[choice]

@@ -17,10 +17,12 @@ Records = dict[Columns, float]
 
 
 def as_lists(records: Records) -> list[list]:
+    """Records as JSON values."""
     return [[list(features), gain] for features, gain in records.items()]
 
 
 def from_lists(lists: list[list]) -> Records:
+    """Records from what `as_lists` gave."""
     return {parse_all(formulas): float(gain) for formulas, gain in lists}
 
 

@@ -1,11 +1,12 @@
 """The four steps of GPT-FT (Gao et al., 2025), with its own model or with MOAT's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from eafe.agents.base import Job, Log, State
 from eafe.agents.reinforce import one_thread
@@ -19,11 +20,12 @@ from eafe.agents.sets.search import SetSearch, parse_all
 from eafe.errors import InputError
 
 COLLECTING, TRAINING, DECODING = 1, 2, 3
-STEPS = (0.1, 0.25, 0.5, 1.0)
-"""The ascents tried from each seed, as shares of the longest."""
+STEPS = (0.1, 0.25, 0.5, 1.0) * 2
+"""The ascents tried from each seed, as shares of the longest. Each is sampled twice."""
 _ENDS = {COLLECTING: 0.5, TRAINING: 0.75}  # Of a time budget.
 _BATCH, _BATCHES_PER_EPOCH, _SCORED_PER_EPOCH = 16, 8, 8
 _PATIENCE = 10
+_SPREAD = 3**-0.5  # Of the scores trained on, which run evenly from -1 to 1.
 
 
 @dataclass
@@ -44,12 +46,13 @@ class GptFt(SetSearch):
         Every set scored so far, collected or decoded.
     """
 
-    model: Model = Gpt()
+    model: Callable[[int, int], Model] = Gpt
 
     def __init__(self, job: Job, settings: SequenceSettings) -> None:
         self._collector = None if settings.collector == NONE else Collector(job, settings)
         super().__init__(job, settings, self._collector.kit if self._collector else None)
-        self.settings, self.space, self._place = settings, Space(self.kit, self.model), _Place()
+        self.settings, self._place = settings, _Place()
+        self.space = Space(self.kit, self.model(settings.width, settings.depth))
         self.records: files.Records = {(): 0.0}
         self._average = self.space.network.snapshot()
         self._queue: list[Columns] = []
@@ -82,18 +85,18 @@ class GptFt(SetSearch):
                 log = (self._collect if stage == COLLECTING else self._train)(time_used)
         return log | {"charts/stage": stage, "charts/records": len(self.records) - 1}
 
-    def decode(self) -> list[Columns]:
-        """Ascend from the best records, and decode one set for each of them and each step."""
-        settings, records = self.settings, self.records
-        seeds = sorted(records, key=records.__getitem__, reverse=True)[: settings.seeds]
+    def decode(self) -> list[tuple[Columns, Columns]]:
+        """Ascend from the best records by each step. Returns each seed with the set decoded."""
+        settings, records, kit = self.settings, self.records, self.kit
+        best = sorted(records, key=records.__getitem__, reverse=True)[: settings.seeds]
         steps = np.tile(STEPS, settings.seeds) * settings.ascent
-        starts = [seeds[i // len(STEPS) % len(seeds)] for i in range(len(steps))]
-        sets = [self.space.grammar.decode(each) for each in self.space.decode(starts, steps)]
-        self.kit.board.counts["generated"] += len(sets)
+        seeds = [best[i // len(STEPS) % len(best)] for i in range(len(steps))]
+        sets = [self.space.grammar.decode(each) for each in self.space.decode(seeds, steps)]
+        kit.board.counts["generated"] += len(sets)
         # The grammar cannot know that a formula nests too deeply, or is constant on these rows.
         return [
-            self.kit.arrange(filter(self.kit.usable, each))
-            for each in sets
+            (seed, kit.arrange(filter(kit.usable, each)))
+            for seed, each in zip(seeds, sets)
             if not self.job.interrupted()
         ]
 
@@ -158,12 +161,10 @@ class GptFt(SetSearch):
             self._place = _Place(DECODING)
             return {}
 
-        # Ranks, so that one very poor set does not flatten the others.
-        sets, ranks = list(self.records), pd.Series(self.records.values()).rank().to_numpy()
-        scores = (ranks - ranks.mean()) / len(sets)
+        sets, scores = list(self.records), 2 * self._ranks() - 1
         mix, totals = network.tensor([settings.alpha, 1 - settings.alpha]), []
-        for batch in self.job.rng.integers(len(sets), size=(_BATCHES_PER_EPOCH, _BATCH)):
-            losses = space.losses([space.shuffled(sets[i]) for i in batch], scores[batch])
+        for batch in self._batches(sets):
+            losses = space.losses([sets[i] for i in batch], scores[batch])
             network.descend(losses @ mix, settings.learning_rate)
             totals.append(losses.tolist())
             if self.job.interrupted():
@@ -175,11 +176,29 @@ class GptFt(SetSearch):
         text, score = np.mean(totals, axis=0).tolist()
         return {"losses/reconstruction": text, "losses/score": score}
 
+    def _ranks(self) -> np.ndarray:
+        """The records' ranks within (0, 1). Unlike gains, one very poor set flattens no others."""
+        return pd.Series(self.records.values()).rank().to_numpy() / (len(self.records) + 1)
+
+    def _batches(self, sets: Sequence[Columns]) -> np.ndarray:
+        """One epoch's batches, as places in `sets`. Like lengths go together, to pad less."""
+        rng = self.job.rng
+        drawn = np.resize(rng.permutation(len(sets)), _BATCHES_PER_EPOCH * _BATCH)
+        lengths = [len(self.space.grammar.encode(sets[i])) for i in drawn]
+        return rng.permutation(drawn[np.argsort(lengths, kind="stable")].reshape(-1, _BATCH))
+
     def _decode(self) -> Log:
         decoded = self.decode()
-        fresh = [each for each in dict.fromkeys(decoded) if each not in self.records]
-        order = np.argsort(-self.space.predict(fresh), kind="stable")
-        self._queue = [fresh[i] for i in order[: self.settings.seeds]]
+        # Reversed, so that a set which came from several seeds keeps the best of them.
+        fresh = {each: seed for seed, each in reversed(decoded) if each not in self.records}
+        sets, seeds = list(fresh), list(dict.fromkeys(fresh.values()))
+        # A set shares what the model missed of its seed's score, as far as it shares its features.
+        # Seeds have nearly the same rank, and normal scores set them apart again.
+        actual = dict(zip(self.records, _SPREAD * ndtri(self._ranks())))
+        missed = {x: actual[x] - y for x, y in zip(seeds, self.space.predict(seeds))}
+        shared = [missed[b] * len({*a} & {*b}) / len({*a, *b}) for a, b in fresh.items()]
+        order = np.argsort(-(self.space.predict(sets) + shared), kind="stable")
+        self._queue = [sets[i] for i in order[: self.settings.seeds]]
         self._place.done += 1
         return {"charts/new_sets": len(fresh) / max(len(decoded), 1)}
 
@@ -192,4 +211,4 @@ class GptFt(SetSearch):
 class MoatSearch(GptFt):
     """The same four steps with the LSTM encoder and decoder of MOAT (Wang et al., 2023)."""
 
-    model = Moat()
+    model = Moat

@@ -13,6 +13,7 @@ from eafe.agents.sequence.models import Model, pool
 from eafe.agents.sets.kit import Columns, Kit
 
 _CHUNK = 64  # Sets embedded at once, which bounds the memory.
+_LEAST_KEPT = 0.75  # Of a seed's features. At least its last is written anew.
 
 
 class Space:
@@ -23,10 +24,6 @@ class Space:
         self._job, self._most = kit.job, kit.rules.max_accepted
         shapes = model.shapes(self.grammar.size, self._most)
         self.network = Network(shapes, kit.job.rng, kit.job.device)
-
-    def shuffled(self, features: Columns) -> Columns:
-        """The same set in a random order."""
-        return tuple(features[i] for i in self._job.rng.permutation(len(features)))
 
     def losses(self, sets: Sequence[Columns], scores: np.ndarray) -> Tensor:
         """The reconstruction's loss per token, and the scores' mean squared error."""
@@ -61,7 +58,7 @@ class Space:
         return tokens, embedded, shift
 
     def decode(self, seeds: Sequence[Columns], steps: np.ndarray) -> list[list[int]]:
-        """For each seed: some of its features, then tokens sampled from its shifted embedding.
+        """For each seed: its first features, then tokens sampled from its shifted embedding.
 
         The result is empty if the job is interrupted, or if the operators fit no column.
         """
@@ -69,10 +66,9 @@ class Space:
         stacks, left = np.full(n, EMPTY), np.full(n, LONGEST)
         if not grammar.allowed(stacks, left).any():
             return []
-        seeds = [self.shuffled(each) for each in seeds]
         prompts, embedded, shift = self.ascend(seeds, steps)
         write = self.model.writer(self._fixed_weights(), prompts, embedded, shift)
-        kept = (rng.uniform(0.5, 0.9, n) * [len(each) for each in seeds]).astype(int)
+        kept = (rng.uniform(_LEAST_KEPT, 1, n) * [len(each) for each in seeds]).astype(int)
         given = np.array([len(grammar.encode(each[:k])) + 1 for each, k in zip(seeds, kept)])
         rows = np.full((n, prompts.shape[1] + self._most * (LONGEST + 1)), END)
         rows[:, : prompts.shape[1]] = prompts.cpu().numpy()

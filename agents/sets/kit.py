@@ -66,7 +66,8 @@ class Kit:
         known: Collection[Expression],
     ) -> list[Expression]:
         """The move on all `heads` with all `tails`, or on a sample that gives `most` features."""
-        type_of, made = self.board.bench.type, {}  # type: ignore[var-annotated]
+        type_of = self.board.bench.type
+        made: dict[Expression, None] = {}
         choices = [
             [each for each in (tails if place else heads) if int(type_of(each)) & wanted]
             for place, wanted in enumerate(map(int, move.operands))

@@ -37,7 +37,8 @@ class SetSearch(ABC):
 
     @property
     @abstractmethod
-    def progress(self) -> float: ...
+    def progress(self) -> float:
+        """The share of the schedule that is done."""
 
     @abstractmethod
     def epoch(self, time_used: float) -> Log:

@@ -36,7 +36,7 @@ def test_predicted_scores_follow_the_true_ones_on_unseen_records(trained):
 
 def test_most_decoded_sets_are_new(trained):
     search, _ = trained
-    decoded = search.decode()
+    decoded = [each for _, each in search.decode()]
     assert len(set(decoded) - set(search.records)) > len(decoded) / 2
 
 
@@ -75,15 +75,27 @@ def test_tokens_give_the_formulas_back(build, mixed):
 
 
 @both_models
-def test_writing_token_by_token_matches_training(build, planted, method):
-    space = build(planted, method, collector="none").space
+@pytest.mark.parametrize(("width", "depth"), [(64, 1), (16, 3)])
+def test_writing_token_by_token_matches_training(build, planted, method, width, depth):
+    space = build(planted, method, collector="none", width=width, depth=depth).space
     sets = [(parse("a * b"), parse("square(c)")), (parse("a - d"),)]
     tokens, embedded, shift = space.ascend(sets, np.zeros(2))
+    assert embedded.shape == (*tokens.shape, width)
     with torch.no_grad():
         weights = space.network.weights()
         write = space.model.writer(weights, tokens, embedded, shift)
         written = torch.stack([write(tokens[:, : i + 1]) for i in range(tokens.shape[1])], dim=1)
         assert torch.allclose(written, space.model.logits(weights, tokens, embedded), atol=1e-4)
+
+
+@both_models
+def test_every_layer_learns(build, planted, method):
+    space = build(planted, method, collector="none", width=16, depth=2).space
+    before = space.network.weights(space.network.flat.detach().clone())
+    space.network.descend(space.losses([(parse("a * b"),)], np.ones(1)).sum(), 0.01)
+    after = space.network.weights()
+    assert any("1" in name for name in after)
+    assert not [name for name in after if torch.equal(before[name], after[name])]
 
 
 def test_gpt_ft_is_under_half_of_moats_size(build, mixed):
