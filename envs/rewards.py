@@ -35,7 +35,7 @@ def _never() -> bool:
 class Downstream:
     """The gain in the downstream models' cross-validation.
 
-    Once `interrupted()` is true, the remaining candidates are left unscored.
+    Once `interrupted()` is true, no model is fitted. What was scored before can still be accepted.
     """
 
     n_threads: int = 1
@@ -52,14 +52,14 @@ class Downstream:
     def _gains(
         self, board: Board, candidates: Sequence[Expression], judges: dict[Evaluator, float]
     ) -> np.ndarray:
-        if self.interrupted():
-            return np.full(len(candidates), np.nan)
-        before = np.array([judge.error(board.pool) for judge in judges])
+        def errors(*extra: Expression) -> list[float]:
+            columns = (*board.pool, *extra)
+            return [
+                np.nan if self.interrupted() and not judge.knows(columns) else judge.error(columns)
+                for judge in judges
+            ]
 
-        def errors(candidate: Expression) -> list[float]:
-            columns = (*board.pool, candidate)
-            return [np.nan if self.interrupted() else judge.error(columns) for judge in judges]
-
+        before = np.array(errors())
         after = np.array(thread_map(errors, candidates, self.n_threads))
         falls = share_removed(before, after) if board.rules.relative else before - after
         falls[falls < 0] *= board.rules.loss_weight

@@ -65,6 +65,10 @@ class Evaluator:
             self._errors.put(key, found, 400 + 8 * len(key))
         return found
 
+    def knows(self, columns: Sequence[Any]) -> bool:
+        """Whether `error` would answer from memory."""
+        return self._errors.get(tuple(columns)) is not None
+
     def errors(self, sets: Sequence[Sequence[Any]], n_threads: int = 1) -> np.ndarray:
         """The error of each set."""
         return np.array(thread_map(self.error, sets, n_threads))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from eafe.envs import TwoStageReward, gym_env, parallel_env
+from eafe.envs.rewards import Downstream
 from eafe.errors import InputError
 from eafe.features import Operator, Type
 from eafe.scoring import Forest
@@ -156,3 +157,13 @@ def test_the_stage_switches_on_schedule():
         assert [env.reset() and env.stage for _ in range(4)] == [1, 1, 2, 2]
         with pytest.raises(InputError, match="1 or 2"):
             env.stage = 3
+
+
+def test_a_candidate_scored_before_an_interruption_is_still_accepted():
+    reward = Downstream(interrupted=lambda: env.board.evaluator.n_fits >= 2)
+    env = parallel_env(*numeric(), preset="paper", reward=reward)
+    env.reset()
+    product = action(env, "multiply", "x1")
+    env.step(dict.fromkeys(["group_0", "group_2"], product))
+    assert list(env.board.accepted) == ["x0 * x1"]
+    assert env.board.evaluator.n_fits == 2
