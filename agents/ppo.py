@@ -1,7 +1,6 @@
 """Stable-Baselines3's MaskablePPO on the Gymnasium environment, as a search method."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -17,6 +16,7 @@ from stable_baselines3.common.logger import Logger
 from eafe.agents.base import Job, Log, Proposal, State
 from eafe.agents.ppo_settings import PPOSettings
 from eafe.agents.reinforce import one_thread
+from eafe.agents.tally import Tally
 from eafe.envs import FeatureEnv, SingleAgentView, TwoStageReward
 from eafe.envs.rewards import Downstream
 from eafe.features import Expression, parse
@@ -107,7 +107,7 @@ class PPOSearch:
 
     def advance(self, time_used: float) -> Log:
         board, stage = self.game.board, 1 + (self._place.epoch >= self.settings.stage1_epochs)
-        before, fits = Counter(board.counts), board.evaluator.n_fits
+        tally = Tally(board)
         self.view.set_stage(stage)
         if stage == 2:
             self._judge_shortlist()
@@ -116,17 +116,8 @@ class PPOSearch:
         best = sorted(expected, key=expected.__getitem__, reverse=True)[:_SHORTLIST]
         self._env.expected = {each: expected[each] for each in best}
 
-        counts, evaluations = board.counts - before, board.evaluator.n_fits - fits
-        log |= {
-            "charts/stage": stage,
-            "charts/best_score": board.score(),
-            "charts/features": len(board.accepted),
-            "counts/candidates": counts["generated"],
-            "counts/evaluations": evaluations,
-            "counts/evaluations_saved": max(counts["scored"] - evaluations, 0),
-        }
-        if stage == 2:
-            log["charts/gate_pass_rate"] = 1 - counts["gated"] / max(counts["scored"], 1)
+        log |= tally.log(stage)
+        log |= {"charts/best_score": board.score(), "charts/features": len(board.accepted)}
         self._move_on(time_used)
         return log
 

@@ -1,7 +1,6 @@
 """Two-stage training (Algorithm 2 of the E-AFE paper), in one or more rounds."""
 
 import math
-from collections import Counter
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
 from eafe.agents.settings import TrainerSettings
+from eafe.agents.tally import Tally
 from eafe.envs import FeatureEnv, TwoStageReward
 from eafe.envs.chains import Batch, Keep
 from eafe.envs.rewards import Downstream
@@ -63,28 +63,19 @@ class Trainer:
         return min((place.round + done / (first + second)) / settings.rounds, 1)
 
     def advance(self, time_used: float) -> Log:
-        place, before = self._place, Counter(self.board.counts)
-        fits = self.board.evaluator.n_fits
+        place, tally = self._place, Tally(self.board)
         self.env.set_stage(place.stage)
         first = self.env.reset_batch(self._episodes, self._starts(), self._kept())
         place.idle += place.stage == 2
         log = self.learner.learn(self._note(first), self._step)
         self.buffer.trim()
 
-        counts = self.board.counts - before
-        evaluations = self.board.evaluator.n_fits - fits
-        log |= {
-            "charts/stage": place.stage,
+        log |= tally.log(place.stage) | {
             "charts/best_score": self._best_score(),
             "charts/best_estimate": place.best_estimate,
             "charts/features": len(self._best),
-            "counts/candidates": counts["generated"],
-            "counts/evaluations": evaluations,
-            "counts/evaluations_saved": max(counts["scored"] - evaluations, 0),
             "counts/steps": self._n_chains * self.env.chains.steps,
         }
-        if place.stage == 2:
-            log["charts/gate_pass_rate"] = 1 - counts["gated"] / max(counts["scored"], 1)
         self._move_on(time_used)
         return log
 
