@@ -4,7 +4,7 @@ import numpy as np
 
 from eafe.errors import InputError
 from eafe.numerics import LARGEST
-from eafe.numerics.jit import kernel
+from eafe.numerics.jit import inner, kernel
 
 HASHES = ("ccws", "icws", "pcws", "licws")
 
@@ -70,11 +70,24 @@ def _pick(weights: np.ndarray, draws: np.ndarray, linear: bool) -> tuple[np.ndar
     size = draws.shape[2]
     least, rows = np.full(size, np.inf, np.float32), np.full(size, -1, np.int32)
     levels = np.zeros(size, np.float32)
+    _lower(weights, draws, linear, least, rows, levels)
+    return rows, levels
+
+
+@inner
+def _lower(
+    weights: np.ndarray,
+    draws: np.ndarray,
+    linear: bool,
+    least: np.ndarray,
+    rows: np.ndarray,
+    levels: np.ndarray,
+) -> None:
     for row in range(len(weights)):
         if weights[row] > 0:
             weight = np.float32(weights[row] if linear else np.log(weights[row]))
             rate, offset, scale = draws[0, row], draws[1, row], draws[2, row]
-            for slot in range(size):
+            for slot in range(len(least)):
                 level = np.floor(weight / rate[slot] + offset[slot])
                 y = rate[slot] * (level - offset[slot])
                 key = scale[slot] * (np.float32(1) / y - rate[slot] - rate[slot])
@@ -83,4 +96,3 @@ def _pick(weights: np.ndarray, draws: np.ndarray, linear: bool) -> tuple[np.ndar
                 least[slot] = key if better else least[slot]
                 rows[slot] = np.int32(row) if better else rows[slot]
                 levels[slot] = level if better else levels[slot]
-    return rows, levels
