@@ -53,7 +53,7 @@ ESTIMATORS = {  # For classes, and for numbers.
 }
 VARIANTS = [
     *({}, {"alpha": 0.4}, {"alpha": 0.9}),
-    *({"depth": 2}, {"depth": 5}, {"width": 32}, {"width": 256}),
+    *({"depth": 2}, {"depth": 5}, {"width": 32}, {"width": 128}),
 ]
 Rows = dict[str, dict[str, float]]
 

@@ -76,7 +76,8 @@ class Gpt:
 
     def embed(self, w: Weights, tokens: Tensor) -> Tensor:
         def attend(block: int, asked: Tensor) -> Tensor:
-            return functional.scaled_dot_product_attention(*asked.chunk(3, -1), is_causal=True)
+            queries, keys, values = asked.chunk(3, dim=-1)
+            return functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
 
         return self._blocks(w, self._inputs(w, tokens, slice(None)), attend)
 
@@ -98,7 +99,8 @@ class Gpt:
             def attend(block: int, asked: Tensor) -> Tensor:
                 queries, seen = asked[..., : self.width], past[block, :, :, :length]
                 seen[:, :, -1:] = asked[..., self.width :]
-                return functional.scaled_dot_product_attention(queries, *seen.chunk(2, -1))
+                keys, values = seen.chunk(2, dim=-1)
+                return functional.scaled_dot_product_attention(queries, keys, values)
 
             last = self._blocks(w, self._inputs(w, written, slice(-1, None)), attend)
             return linear(w, "tokens", last[:, 0] + shift)

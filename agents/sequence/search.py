@@ -184,7 +184,7 @@ class GptFt(SetSearch):
         """One epoch's batches, as places in `sets`. Like lengths go together, to pad less."""
         rng = self.job.rng
         drawn = np.resize(rng.permutation(len(sets)), _BATCHES_PER_EPOCH * _BATCH)
-        lengths = [len(self.space.grammar.encode(sets[i])) for i in drawn]
+        lengths = [len(self.space.grammar.encode(sets[i])) for i in drawn.tolist()]
         return rng.permutation(drawn[np.argsort(lengths, kind="stable")].reshape(-1, _BATCH))
 
     def _decode(self) -> Log:
