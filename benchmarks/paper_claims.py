@@ -237,7 +237,7 @@ def main() -> None:
     command.add_argument("--output", type=Path, required=True, help="where results are kept")
     command.add_argument("--seeds", type=int, default=3)
     command.add_argument("--epochs", type=int, default=20, help="per stage, to compare methods")
-    command.add_argument("--short-epochs", type=int, default=6, help="for Figures 8 and 9")
+    command.add_argument("--short-epochs", type=int, default=10, help="for Figures 8 and 9")
     command.add_argument("--growth-table", default="spambase", help="is cut to several shapes")
     options = command.parse_args()
     tables = {name: make_table(*load(options.folder, name)) for name in options.tables}

@@ -61,7 +61,7 @@ def test_scores_resume_and_are_rescored_without_a_search(folder, run, monkeypatc
     assert run(paper_scores, *arguments) == printed
 
 
-def test_claims_cover_every_variant_and_resume(folder, run, monkeypatch):
+def test_claims_fill_every_table_and_resume(folder, run, monkeypatch):
     variants = dict(list(paper_claims.VARIANTS.items())[:2])
     monkeypatch.setattr(paper_claims, "VARIANTS", variants)
     arguments = [folder, folder, "--output", folder / "out", "--tables", "t0", "t1", "--seeds", 1]
@@ -82,7 +82,7 @@ def test_a_failed_computation_is_not_kept(tmp_path):
     assert paper_runs.kept(tmp_path / "result.json", lambda: {"score": 1}) == {"score": 1}
 
 
-def test_kept_formulas_give_the_search_score_on_its_folds_alone():
+def test_rescoring_agrees_with_the_search_on_its_folds():
     frame = _frame(0, "regression")
     table = make_table(frame.drop(columns="target"), frame["target"])
     options = {"stage1_epochs": 1, "stage2_epochs": 2, "batch_size": 4}
