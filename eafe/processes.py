@@ -1,0 +1,105 @@
+"""This process and a few more. Much of a search is Python, which threads cannot share."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import suppress
+from functools import cache
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from typing import Any
+
+from joblib.externals import loky
+
+from eafe.workers import Abandoned, RemoteWorkers, Result, Workers
+
+_MOST = 4  # Each process holds its own torch and numba, about 400 MB.
+_IDLE_SECONDS = 60
+_POLL_SECONDS = 0.02
+
+
+class Processes(Workers):
+    """This process starts on the work at once. The others join in when they have run `prepare`.
+
+    So their start-up never makes it wait. They stay for a while, for the next fit.
+    """
+
+    def __init__(self, slots: int, prepare: Callable[[], object]) -> None:
+        super().__init__(min(slots, _MOST))
+        self._ready = [_start(number, prepare) for number in range(self.slots - 1)]
+
+    def spread(self, work: Callable[[int, Workers], Result], count: int) -> list[Result]:
+        waiting, found, failed = SimpleQueue[int](), dict[int, Result](), Event()
+        for item in range(count):
+            waiting.put(item)
+
+        def drain(place: Workers) -> None:
+            with suppress(Empty):
+                while not failed.is_set():
+                    item = waiting.get_nowait()
+                    found[item] = work(item, place)
+
+        def serve(number: int) -> None:
+            # A process is slow on its first item, so the last one is not worth giving it.
+            while waiting.qsize() > 1 and not failed.is_set():
+                if futures.wait([self._ready[number]], _POLL_SECONDS).done:
+                    with suppress(Abandoned, futures.BrokenExecutor):
+                        drain(places[number])
+                    return
+
+        places = [_Process(number) for number in range(len(self._ready))]
+        with futures.ThreadPoolExecutor(self.slots) as threads:
+            serving = [threads.submit(serve, number) for number in range(len(places))]
+            try:
+                drain(self)
+                for each in serving:
+                    each.result()
+            except BaseException:
+                failed.set()
+                for place in places:
+                    place.close()
+                raise
+        # What a process took with it when it died is done here.
+        return [found[item] if item in found else work(item, self) for item in range(count)]
+
+
+class _Process(RemoteWorkers):
+    """One other process. A call cannot be taken back, so abandoning it ends the process."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(_executor(number, os.getpid()), 1)
+
+    def call(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().call(*arguments, **keywords)
+        except Abandoned:
+            self._executor.shutdown(kill_workers=True)
+            raise
+
+
+def _start(number: int, prepare: Callable[[], object]) -> "futures.Future[object]":
+    try:
+        return _executor(number, os.getpid()).submit(prepare)
+    except RuntimeError:  # It has died, or was ended.
+        _executor.cache_clear()
+        return _executor(number, os.getpid()).submit(prepare)
+
+
+@cache
+def _executor(number: int, parent: int) -> Any:
+    return loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_obey, initargs=(parent,))
+
+
+def _obey(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == started_by:
+            time.sleep(0.2)
+        os._exit(1)
+
+    started_by = parent if os.name == "posix" else os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
