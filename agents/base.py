@@ -38,6 +38,7 @@ class Proposal:
     features: tuple[Expression, ...] = ()  # best first
     dropped: tuple[str, ...] = ()  # names of given columns to leave out
     details: dict[str, Any] = field(default_factory=dict)  # JSON values, kept in the result
+    reserves: tuple[Expression, ...] = ()  # too slight to accept one by one; best first
 
 
 class Search(Protocol):

@@ -1,11 +1,19 @@
 """The replay buffer: the most promising chains so far, to start new episodes from."""
 
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 
 from eafe.agents.base import State
-from eafe.features import Expression, parse
+from eafe.features import OPERATORS, Expression, parse
+
+_RESERVES = 150
+
+
+def by_rank(ranked: Sequence[Expression], draw: float) -> Expression | None:
+    """For a draw in [0, 1), a feature with a chance of about 1 / rank. For a negative one, none."""
+    return ranked[int(2 * (len(ranked) / 2 + 1) ** draw) - 2] if ranked and draw >= 0 else None
 
 
 class ReplayBuffer:
@@ -26,7 +34,7 @@ class ReplayBuffer:
                 name = feature.name if self.shared else str(chain % self.n_agents)
                 niche = self._niches.setdefault(name, {})
                 # A feature that looks useless may still lead somewhere, but not in the paper.
-                if gain >= 0 or (self.shared and gain == gain):
+                if gain >= 0 or (self.shared and not isnan(gain)):
                     niche[feature] = gain
                 else:
                     niche.pop(feature, None)
@@ -48,10 +56,7 @@ class ReplayBuffer:
         draws = np.where(rng.random(n_chains) < share, rng.random(n_chains), -1).tolist()
         if self.shared:
             best = self.best()
-            ranks = [
-                int(2 * (len(best) / 2 + 1) ** draw) - 2 for draw in draws
-            ]  # chance ∝ 1 / rank
-            return [best[rank] if best and draw >= 0 else None for draw, rank in zip(draws, ranks)]
+            return [by_rank(best, draw) for draw in draws]
         own = [list(self._niches.get(str(agent), ())) for agent in range(self.n_agents)]
         own *= n_chains // self.n_agents
         return [
@@ -67,3 +72,32 @@ class ReplayBuffer:
             name: {parse(feature): gain for feature, gain in niche}
             for name, niche in state["niches"]
         }
+
+
+class Reserves:
+    """The best candidates that take one step from the given columns, and never look at the target.
+
+    Few gain enough to be accepted alone, but they seldom fit by chance, and together they help.
+    """
+
+    def __init__(self) -> None:
+        self._gains: dict[Expression, float] = {}
+
+    def add(self, candidates: Sequence[Expression | None], gains: np.ndarray) -> None:
+        for feature, gain in zip(candidates, gains.tolist()):
+            if feature is not None and not isnan(gain) and _is_plain(feature):
+                self._gains[feature] = max(gain, self._gains.get(feature, gain))
+
+    def best(self) -> tuple[Expression, ...]:
+        return tuple(sorted(self._gains, key=self._gains.__getitem__, reverse=True)[:_RESERVES])
+
+    def state(self) -> State:
+        return {"gains": list(map(list, self._gains.items()))}
+
+    def restore(self, state: State) -> None:
+        self._gains = {parse(feature): gain for feature, gain in state["gains"]}
+
+
+def _is_plain(feature: Expression) -> bool:
+    is_short = feature.order == 1 and feature.size == 2
+    return is_short and feature.freedom < 1 and not OPERATORS[feature.name].sharded

@@ -53,18 +53,19 @@ class TwoStageSettings(MethodSettings):
 class TrainerSettings(TwoStageSettings):
     """The defaults are the default preset's."""
 
-    rounds: int = option(6, "times that both stages are run", 1)
+    rounds: int = option(4, "times that both stages are run", 1)
     stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
     batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
     learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
-    entropy_weight: float = option(0.1, "weight of the entropy bonus", 0)
+    entropy_weight: float = option(0.2, "weight of the entropy bonus", 0)
     weight_penalty: float = option(1e-5, "weight of the squared parameters in the loss", 0)
     share_weights: bool = option(True, "all agents share one policy and one replay buffer")
     policy: str = option("default", "starting policy: default, none, or a file")
     buffer_size: int = option(6, "chains kept per agent, or per operator if shared", 1)
     replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
+    focus: float = option(0.6, "share of the other chains that start from important columns", 0, 1)
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
     patience: int | None = option(None, "idle stage-2 epochs before the best set is revised", 1)
     stretch: bool = option(True, "a time budget may lengthen stage 1 as well as shorten it")
@@ -81,6 +82,7 @@ PAPER = TrainerSettings(
     share_weights=False,
     policy="none",
     buffer_size=32,
+    focus=0.0,
     novel=False,
     patience=4,
     stretch=False,

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
-from eafe.agents.buffer import ReplayBuffer
+from eafe.agents.buffer import ReplayBuffer, Reserves, by_rank
 from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
@@ -19,6 +19,7 @@ from eafe.features import Expression, parse
 
 _CHAINS = 64
 _MOST_STRETCH = 40
+_IDLE_ROUNDS = 3  # A search ends after so many without an acceptance.
 
 
 @dataclass
@@ -29,6 +30,7 @@ class _Place:
     stage: int = 1
     epoch: int = 0  # within the stage
     idle: int = 0  # stage-2 epochs since a feature was last accepted
+    time_used: float = 0.0  # as the last epoch began
     best_error: float = math.inf
     best_estimate: float = 0.0  # the highest gain that stage 1 has seen in this round
 
@@ -49,7 +51,7 @@ class Trainer:
             policy.load(settings.policy)
         self.learner = Reinforce(policy, settings, job.rng)
         self.buffer = ReplayBuffer(settings.buffer_size, n_agents, shared)
-        self.tried = Tried(bare.actions)
+        self.tried, self.reserves = Tried(bare.actions), Reserves()
         self._episodes = settings.batch_size or max(1, round(_CHAINS / n_agents))
         self._n_chains = self._episodes * n_agents
         self._place = _Place(stage=1 if settings.stage1_epochs else 2)
@@ -80,7 +82,7 @@ class Trainer:
         return log
 
     def proposal(self) -> Proposal:
-        return Proposal(tuple(self._best))
+        return Proposal(tuple(self._best), reserves=self.reserves.best())
 
     def state(self) -> State:
         return {
@@ -90,6 +92,7 @@ class Trainer:
             "learner": self.learner.state(),
             "buffer": self.buffer.state(),
             "tried": self.tried.state(),
+            "reserves": self.reserves.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -99,6 +102,7 @@ class Trainer:
         self.learner.restore(state["learner"])
         self.buffer.restore(state["buffer"])
         self.tried.restore(state["tried"])
+        self.reserves.restore(state["reserves"])
 
     def _kept(self) -> Keep:
         """The accepted features; or once they have stalled, the best set less one or two."""
@@ -114,7 +118,13 @@ class Trainer:
             # Whether or not chains are replayed, stage 1's best come up for a verdict.
             return [*self.buffer.best(), *[None] * self._n_chains][: self._n_chains]
         replays = place.stage == 2 or settings.share_weights
-        return self.buffer.sample(self._n_chains, settings.replay_share * replays, self.job.rng)
+        starts = self.buffer.sample(self._n_chains, settings.replay_share * replays, self.job.rng)
+        if not settings.focus:
+            return starts
+        # Most columns of a wide table matter little, and so do the chains that grow from them.
+        ranked, rng = self.board.ranked_pool(), self.job.rng
+        draws = np.where(rng.random(len(starts)) < settings.focus, rng.random(len(starts)), -1)
+        return [x or by_rank(ranked, draw) for x, draw in zip(starts, draws.tolist())]
 
     def _step(self, actions: np.ndarray) -> Batch:
         if self.settings.novel:
@@ -125,6 +135,7 @@ class Trainer:
         place = self._place
         if place.stage == 1:
             self.buffer.add(batch.candidates, batch.gains)
+            self.reserves.add(batch.candidates, batch.gains)
             place.best_estimate = float(np.fmax.reduce(batch.gains, initial=place.best_estimate))
         if batch.accepted:
             place.idle, error = 0, self.board.evaluator.error(self.board.pool)
@@ -143,13 +154,15 @@ class Trainer:
     def _move_on(self, time_used: float) -> None:
         settings, place = self.settings, self._place
         place.epoch += 1
-        into_round = time_used * settings.rounds - place.round
+        # The clock was read before this epoch, which took about as long as the one before.
+        now, place.time_used = 2 * time_used - min(place.time_used, time_used), time_used
+        into_round = now * settings.rounds - place.round
         if place.stage == 1:
             stretched = settings.stretch and self.job.timed
             most = settings.stage1_epochs * (_MOST_STRETCH if stretched else 1)
             if place.epoch >= most or into_round >= (0.5 if settings.stretch else 0.25):
                 place.stage, place.epoch = 2, 0
         elif place.epoch >= settings.stage2_epochs or into_round >= 1:
-            exhausted = self.board.is_full or place.idle >= 2 * settings.stage2_epochs
+            exhausted = self.board.is_full or place.idle >= _IDLE_ROUNDS * settings.stage2_epochs
             place.round = settings.rounds if exhausted else place.round + 1
             place.stage, place.epoch, place.best_estimate = 1 if settings.stage1_epochs else 2, 0, 0

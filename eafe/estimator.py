@@ -90,7 +90,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         operators: Sequence[str] | None = None,
         options: Mapping[str, Any] | None = None,
         device: str = "cpu",
-        repeats: int = 1,
+        repeats: int | None = None,
         executor: Any = None,
     ) -> None:
         self.task = task

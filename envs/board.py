@@ -10,7 +10,7 @@ import numpy as np
 from eafe.data import Table
 from eafe.envs.rules import Rules
 from eafe.errors import InputError
-from eafe.features import OPERATORS, Expression, FoldedWorkbench, Workbench
+from eafe.features import Expression, FoldedWorkbench, Workbench
 from eafe.fpe import Profiler
 from eafe.scoring import (
     Boosting,
@@ -27,6 +27,7 @@ from eafe.scoring import (
 MOST_BOOSTED_CLASSES = 4
 """Boosting grows a tree per class, so beyond this it judges only a search's final result."""
 _FULL_FOREST_ROWS = 800
+_LARGE_GAIN, _LARGE_CHOICES = 0.05, 60  # A gain is large beyond this, or so many choices' worth.
 _PER_OPERATOR = 0.3  # The choice of an operator, beside 1 for that of a column.
 
 
@@ -43,14 +44,6 @@ def narrow(table: Table, n_columns: int) -> Table:
     )
     kept = np.sort(np.argsort(-ranker.importance(bench.columns), kind="stable")[:n_columns])
     return replace(table, columns=tuple(table.columns[j] for j in kept), values=table.values[kept])
-
-
-def _evidence(table: Table) -> float:
-    """The number of rows, as it bears on the share of the error that chance can remove."""
-    if not table.target.n_classes:
-        return 2 * table.n_rows  # A share of the absolute error is about half that of the squared.
-    outside_commonest = table.n_rows - np.bincount(table.target.values.astype(np.intp)).max()
-    return max(1, min(table.n_rows, 3 * outside_commonest))
 
 
 class Board:
@@ -92,14 +85,16 @@ class Board:
             many = table.target.n_classes > MOST_BOOSTED_CLASSES
             self.second_judges = self._panel(named, linear, None if many else boosting)
 
-        self._per_choice = rules.penalty / _evidence(table)
+        self._chance: float | None = None
+        # A class label says less about a curve's shape than a number does.
+        self._per_fitted = 4 if table.target.n_classes else 1
         self._bare = Profiler(self.bench, self.columns, self.forest, self.linear)
         self.set_accepted(())
 
     def _evaluators(self, metric: Metric, draw: int, effort: int) -> tuple[Evaluator, ...]:
         """The forest, the linear model, the named model and boosting, on one draw of folds."""
         rules, table, seed = self.rules, self.bench.table, self.rules.fold_seed + draw
-        folds = make_folds(table, rules.n_folds, seed)
+        folds = make_folds(table, rules.n_folds + 2 * draw, seed)
         source, forest = self.bench.source, Forest(rules.n_trees and rules.n_trees * effort, seed)
         if rules.paired:
             source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source
@@ -133,12 +128,19 @@ class Board:
         self.accepted = dict(accepted)
         self.pool = (*self.columns, *self.accepted)
         self.slot = {feature: i for i, feature in enumerate(self.pool)}
-        self.profiler = self._bare
+        self.profiler, self._ranked = self._bare, list[Expression]()
         if self.accepted:
             self.profiler = Profiler(self.bench, self.pool, self.forest, self.linear)
 
     def accept(self, feature: Expression, subgroup: int) -> None:
         self.set_accepted([*self.accepted.items(), (feature, subgroup)])
+
+    def ranked_pool(self) -> list[Expression]:
+        """The pool, by falling importance to the forest."""
+        if not self._ranked:
+            order = np.argsort(-self.forest.importance(self.pool), kind="stable")
+            self._ranked = [self.pool[i] for i in order.tolist()]
+        return self._ranked
 
     @property
     def is_full(self) -> bool:
@@ -155,19 +157,39 @@ class Board:
 
     def optimism(self, candidates: Iterable[Expression]) -> np.ndarray:
         """About how much each gain owes to being chosen on the rows that score it."""
-        return np.array([self._choices(each) for each in candidates]) * self._per_choice
+        return np.array([self._choices(each) for each in candidates]) * self._per_choice()
 
     def discounted(self, gains: np.ndarray, candidates: Sequence[Expression]) -> np.ndarray:
         """Gains less their optimism, and shrunk for long formulas."""
-        if not self._per_choice and self.rules.thrift == 1:
+        if not self.rules.penalty and self.rules.thrift == 1:
             return gains
-        choices = np.array([self._choices(each) for each in candidates])
-        return (
-            gains * np.where(gains > 0, self.rules.thrift**choices, 1) - choices * self._per_choice
-        )
+        found, thrift, per_choice = [], self.rules.thrift, self._per_choice()
+        large = max(_LARGE_GAIN, _LARGE_CHOICES * per_choice)
+        for gain, choices in zip(gains.tolist(), map(self._choices, candidates)):
+            if gain > 0:  # A small gain must come from a short formula. A large one may need more.
+                gain *= thrift ** (choices * large / (large + gain))
+            found.append(gain - choices * per_choice)
+        return np.array(found)
+
+    def _per_choice(self) -> float:
+        """The share of the error that one free choice removes by chance."""
+        if self._chance is None:
+            # A share of the absolute error is about half that of the squared.
+            rows = 2.0 * self.table.n_rows
+            if self.table.target.n_classes and self.rules.penalty:
+                # Only rows that are still in doubt count, and a nearly solved table has few.
+                tested = self.forest.folds.tested
+                chances = self.forest.predict(self.columns)[tested]
+                brier = get_metric("brier", "classification").error(self.forest.y[tested], chances)
+                rows = max(self.table.n_rows * min(6 * brier, 1), 20)
+            self._chance = self.rules.penalty / rows
+        return self._chance
 
     def _choices(self, feature: Expression) -> float:
         if not feature.order or feature in self.slot:
             return 1
-        own = OPERATORS[feature.name].freedom or _PER_OPERATOR
-        return own + sum(map(self._choices, feature.operands))
+        within, fitted = 0.0, feature.freedom
+        for operand in feature.operands:
+            within += self._choices(operand) if operand.order else 1
+            fitted -= operand.freedom
+        return max(fitted * self._per_fitted, _PER_OPERATOR) + within

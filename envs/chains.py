@@ -96,6 +96,7 @@ class Chains:
             return None
         self._due[chain] = STOP
         made = move.build(board.bench.type, self.features[chain], *partners)
+        made = board.bench.trimmed(made)
         within = 0 < made.order <= rules.max_order and made.size <= rules.max_size
         if not within or made == self.features[chain] or not is_worth_trying(made):
             return None

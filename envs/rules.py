@@ -58,7 +58,7 @@ class Rules:
     max_accepted: int = 24
     backtrack: bool = True
     model: Any = None
-    linear_share: float = 0.15
+    linear_share: float = 0.05
     metric: str | None = None
     classes_metric: str = "brier"
     n_folds: int = 3
@@ -67,7 +67,7 @@ class Rules:
     paired: bool = True
     relative: bool = True
     penalty: float = 0.35
-    thrift: float = 0.96
+    thrift: float = 0.84
     loss_weight: float = 2.0
     least_gain: float = 0.002
     fpe: Any = "default"

@@ -97,8 +97,8 @@ def _extend(
         options = [partners[kind] for kind in move.operands[1:]]
         if len(children) < count and bench.type(parent) & move.operands[0] and all(options):
             chosen = [each[rng.integers(len(each))] for each in options]
-            child = move.build(bench.type, parent, *chosen)
-            fresh = parent not in chosen and child not in pool and child.size <= 16
+            child = bench.trimmed(move.build(bench.type, parent, *chosen))
+            fresh = parent not in (child, *chosen) and child not in pool and child.size <= 16
             if (
                 fresh
                 and is_worth_trying(child)
@@ -116,7 +116,7 @@ def _breed(
     bench, pool = profiler.bench, list(profiler.existing)
     leaders: dict[Expression, None] = {}
     judged = [PROFILE.index(name) for name in (*_BRED_FOR, "target_binned", "target_straight")]
-    sums = tuple(move for move in moves if move.name.startswith("weighted_sum"))
+    sums = tuple(move for move in moves if move.name.startswith(("weighted_sum", "curve_sum")))
     for _ in range(7):
         order = np.argsort(-profiler.profiles(drawn)[:, judged], axis=0, kind="stable")
         best = list(dict.fromkeys(drawn[i] for i in order[:2].ravel()))

@@ -81,7 +81,7 @@ def train_signature_fpe(
     balance = np.where(useful, 0.5 / useful.mean(), 0.5 / (1 - useful.mean()))
 
     def train(inputs: np.ndarray, rows: Any) -> Layers:
-        return _train(inputs[rows], useful[rows, None], balance[rows], (16,), 150)
+        return _train(inputs[rows], useful[rows, None], balance[rows], (16,), 150, 1e-4)
 
     trials = {}
     for kind, size in product(hashes, sizes):
@@ -110,11 +110,11 @@ def train_profile_fpe(examples: Sequence[labelling.Examples], family: np.ndarray
     gains = np.concatenate([each.gains for each in examples])
     is_random = np.concatenate([each.is_random for each in examples])
     # The first thousandths are noise, which must not make a useless feature look slightly useful.
-    odds = np.maximum(gains - 0.002, 0) / (1 - np.minimum(gains, 0.9)) / USEFUL_GAIN
+    odds = np.maximum(gains - 0.007, 0) / (1 - np.minimum(gains, 0.9)) / USEFUL_GAIN
 
     def train(inputs: np.ndarray, rows: Any) -> Layers:
         labels = (odds / (1 + odds))[rows]
-        return _train(inputs[rows], labels, np.ones(len(labels)), (48, 24), 500)
+        return _train(inputs[rows], labels, np.ones(len(labels)), (48, 24), 500, 5e-4)
 
     found, validation = _held_out(train, inputs, family)[:, 0], {}
     for name, rows in (("random", is_random), ("all", np.ones_like(is_random))):
@@ -139,7 +139,12 @@ def _held_out(
 
 
 def _train(
-    inputs: np.ndarray, labels: np.ndarray, weight: np.ndarray, hidden: tuple[int, ...], steps: int
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    hidden: tuple[int, ...],
+    steps: int,
+    decay: float,
 ) -> Layers:
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-3
     x, y, w = (
@@ -151,7 +156,7 @@ def _train(
         for a, b in pairwise((x.shape[1], *hidden, y.shape[1]))
     ]
     parameters = [part.requires_grad_() for layer in layers for part in layer]
-    optimiser = torch.optim.Adam(parameters, lr=0.01, weight_decay=1e-4)
+    optimiser = torch.optim.Adam(parameters, lr=0.01, weight_decay=decay)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
         batch = torch.randint(len(x), (2048,), generator=generator)

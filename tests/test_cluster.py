@@ -164,7 +164,7 @@ def test_ctrl_c_leaves_a_recipe_and_the_run_resumes_on_the_cluster(dask, train, 
     assert main(["train", "--resume", *there]) == 0
     assert Path("there/recipe.json").read_bytes() == Path("here/recipe.json").read_bytes()
     assert rewards("there") == rewards("here")
-    assert len(rewards("there")) == 4
+    assert len(rewards("there")) == 8
     assert not json.loads(Path("there/result.json").read_bytes())["stopped"]
 
 
@@ -173,7 +173,7 @@ def test_a_budget_holds_when_the_clocks_disagree(dask, rows, monkeypatch):
         monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: time.time() - 86_400))
     options = BRIEF | {"stretch": False}
     fitted = FeatureEngineer(time_budget=60, options=options, executor=dask.client).fit(*rows)
-    assert [len(each) for each in fitted.result_.curves] == [3] * 4
+    assert [len(each) for each in fitted.result_.curves] == [3] * 8
 
 
 def test_a_worker_killed_in_mid_search_changes_nothing(dask, rows):
@@ -192,7 +192,7 @@ def test_a_worker_killed_in_mid_search_changes_nothing(dask, rows):
     there = find_features(table, Settings(options=options, executor=dask.client), killer)
     assert killer.victim.wait() == -signal.SIGKILL
     assert outcome(there) == outcome(find_features(table, Settings(options=options)))
-    assert sorted(killer.epochs) == [(i, j + 1) for i in range(4) for j in range(31)]
+    assert sorted(killer.epochs) == [(i, j + 1) for i in range(8) for j in range(31)]
 
 
 def test_a_busy_scheduler_is_waited_for(dask, monkeypatch):
@@ -232,7 +232,7 @@ def test_a_plain_executor_serves_a_grid_search(rows):
         calls, submit = [], pool.submit
         pool.submit = lambda *task: calls.append(task) or submit(*task)
         assert scores(pool) == scores(None)
-    assert len(calls) == 8
+    assert len(calls) == 16
 
 
 @pytest.mark.parametrize(
@@ -258,7 +258,9 @@ def test_repeats_use_other_folds_and_count_each_row_once(monkeypatch):
     monkeypatch.setattr(crossfit, "run_search", fixed_search)
     X = np.random.default_rng(0).normal(size=(1200, 3))
     table = make_table(X[:, :2], X[:, 0] * X[:, 1] + X[:, 2])
-    one, four = (find_features(table, Settings(model="linear", repeats=n)).held_out for n in (1, 4))
+    one, four = (
+        find_features(table, Settings(model="linear", repeats=n, n_jobs=1)).held_out for n in (1, 4)
+    )
     assert len(set(seen.values())) == 16
     assert one.n_rows == four.n_rows == 1200
     # Taken for new rows, four times as many would halve the interval.

@@ -62,7 +62,7 @@ def call(name: str, *operands: Expression) -> Expression:
         made = Expression(f" {operator.symbol} ".join(map(bracketed, operands, operands)))
     else:
         made = Expression(f"{name}({'; '.join(operands)})")
-    order, size, freedom = 0, 0, operator.freedom
+    order, size, freedom = 0, 0, operator.freedom * (len(operands) if operator.variadic else 1)
     for operand in operands:
         order, size, freedom = (
             max(order, operand.order),

@@ -83,6 +83,40 @@ def linear_weights(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[np.nda
 
 
 @kernel
+def weakest_term(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[int, float]:
+    """The row of x that a regression on all of them would miss least, and its χ² beyond chance."""
+    size, n_rows = x.shape
+    design, gram = np.empty((size, n_rows), np.float32), np.empty((size, size))
+    for a in range(size):
+        standardise(x[a], design[a])
+        for b in range(a + 1):
+            gram[a, b] = dot(design[a], design[b]) * (1 + 1e-5 * (a == b)) + 0.01 * (a == b)
+    inverse = np.zeros((size, size))
+    for a in range(size):
+        inverse[a, a] = 1
+        solve(gram.copy(), inverse[a])
+    outcome, target = y.copy(), np.empty(n_rows, np.float32)
+    moments, support = np.empty(size), np.zeros(size)
+    for label in range(n_classes if n_classes > 2 else 1):
+        for i in range(n_rows if n_classes > 2 else 0):
+            outcome[i] = y[i] == label
+        standardise(outcome, target)
+        unexplained, slopes = float(n_rows), np.zeros(size)
+        for a in range(size):
+            moments[a] = dot(design[a], target)
+            for b in range(size):
+                slopes[b] += inverse[a, b] * moments[a]
+        for a in range(size):
+            unexplained -= slopes[a] * moments[a]
+        for a in range(size):
+            support[a] += slopes[a] ** 2 / inverse[a, a] / max(unexplained / n_rows, 1e-4) - 1
+    weakest = 0
+    for a in range(size):
+        weakest = a if support[a] < support[weakest] else weakest
+    return weakest, support[weakest]
+
+
+@kernel
 def one_output(y: np.ndarray, n_classes: int, cell: np.ndarray, n_cells: int) -> np.ndarray:
     """The target as one number per row: of many classes, the one the cells tell apart best."""
     if n_classes <= 2:
@@ -103,87 +137,6 @@ def one_output(y: np.ndarray, n_classes: int, cell: np.ndarray, n_cells: int) ->
     for i in range(len(y)):
         chosen[i] = y[i] == best_label
     return chosen
-
-
-@kernel
-def curve_points(
-    x: np.ndarray, ordered: np.ndarray, y: np.ndarray, n_classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Knots at quantiles of x, and the heights of the polyline that follows the target."""
-    size = len(ordered)
-    while size and np.isnan(ordered[size - 1]):
-        size -= 1
-    most = 5 if len(x) < 300 else 7 if len(x) < 1500 else 9
-    knots, n_knots = np.zeros(most), 0
-    for k in range(most):
-        knot = ordered[int((0.004 + 0.992 * k / (most - 1)) * size)] if size else 0.0
-        knot = min(max(knot, -LARGEST), LARGEST)
-        if n_knots == 0 or knot - knots[n_knots - 1] > 1e-9 * abs(knot) + 1e-100:
-            knots[n_knots] = knot
-            n_knots += 1
-    cell = np.zeros(len(x), np.int64)
-    for k in range(1, n_knots - 1):
-        for i in range(len(x)):
-            cell[i] += x[i] >= knots[k]
-    target = one_output(y, n_classes, cell, n_knots)
-    gram, heights, mean = np.zeros((n_knots + 1, n_knots + 1)), np.zeros(n_knots + 1), 0.0
-    for i in range(len(x)):
-        mean += target[i] / len(x)
-    for i in range(len(x) if n_knots > 1 else 0):
-        if not np.isnan(x[i]):
-            k = cell[i]
-            right = min(max((x[i] - knots[k]) / (knots[k + 1] - knots[k]), 0.0), 1.0)
-            gram[k, k] += (1 - right) ** 2
-            gram[k + 1, k] += right * (1 - right)
-            gram[k + 1, k + 1] += right**2
-            heights[k] += (1 - right) * (target[i] - mean)
-            heights[k + 1] += right * (target[i] - mean)
-    for k in range(n_knots + 1):
-        gram[k, k] += 1.0
-    solve(gram, heights)
-    for k in range(n_knots):
-        heights[k] += mean
-    return knots[:n_knots], heights[:n_knots]
-
-
-@kernel
-def wave_shape(x: np.ndarray, y: np.ndarray, n_classes: int) -> tuple[float, float]:
-    """Frequency and phase of the sine wave in x that follows the target best."""
-    n_cells = 64
-    x = x.copy()
-    _, low, high = fill_undefined(x)
-    width = max(high - low, 1e-100) / (n_cells - 1)
-    cell = np.empty(len(x), np.int64)
-    for i in range(len(x)):
-        cell[i] = int((x[i] - low) / width + 0.5)
-    target = np.empty(len(x), np.float32)
-    standardise(one_output(y, n_classes, cell, n_cells), target)
-    counts, sums = np.zeros(n_cells), np.zeros(n_cells)
-    for i in range(len(x)):
-        counts[cell[i]] += 1 / len(x)
-        sums[cell[i]] += target[i]
-    best, frequency, phase = -1.0, 1.0, 0.0
-    for k in range(len(_TURNS)):
-        s = c = ss = cc = sc = sy = cy = 0.0
-        for j in range(n_cells):
-            sine, cosine, share = _SINES[k, j], _COSINES[k, j], counts[j]
-            s, c, sy, cy = (
-                s + share * sine,
-                c + share * cosine,
-                sy + sums[j] * sine,
-                cy + sums[j] * cosine,
-            )
-            ss, cc, sc = ss + share * sine**2, cc + share * cosine**2, sc + share * sine * cosine
-        ss, cc, sc = ss - s * s + 1e-3, cc - c * c + 1e-3, sc - s * c
-        a, b = (cc * sy - sc * cy) / (ss * cc - sc * sc), (ss * cy - sc * sy) / (ss * cc - sc * sc)
-        if a * sy + b * cy > best:
-            best, frequency, phase = a * sy + b * cy, _TURNS[k] / width, np.arctan2(b, a)
-    return frequency, (phase - frequency * low) % (2 * np.pi)
-
-
-# From half a cycle to twelve cycles over the column's range, in radians per cell.
-_TURNS = 2 * np.pi / 63 * np.concatenate([np.arange(0.5, 4, 0.125), np.arange(4, 12.1, 0.25)])
-_SINES, _COSINES = (wave(np.outer(_TURNS, np.arange(64))) for wave in (np.sin, np.cos))
 
 
 # A row barely moves the mean of so many. Means that differ by shard would tell more: beside the

@@ -10,7 +10,7 @@ from eafe.features.operator import OPERATORS, Operator, Type, get_operator
 TypeOf = Callable[[Expression], Type]
 _CENTRED = {
     *("soft_log", "curve", "wave", "target_mean", "group_deviation"),
-    *("weighted_sum", "scaled_sum", "scaled_difference"),
+    *("weighted_sum", "curve_sum", "ridge", "scaled_sum", "scaled_difference"),
 }
 
 
@@ -41,20 +41,20 @@ def _term(mapping: str, type_of: TypeOf, *given: Expression) -> Expression:
     return call("weighted_sum", current, partner if _is_idle(mapped) else mapped)
 
 
-def _crossed(statistic: str, type_of: TypeOf, *keys: Expression) -> Expression:
-    return call(statistic, call("cross", *keys))
+def _nested(outer: str, inner: str, type_of: TypeOf, *given: Expression) -> Expression:
+    return call(outer, call(inner, *given))
 
 
 # Two operators in one step, where the first alone would earn nothing and so never be learned.
 _SHORTCUTS = {
     ("weighted_sum", "soft_log"): ((Type.NUMBER, Type.NUMBER), partial(_term, "soft_log")),
-    ("weighted_sum", "curve"): ((Type.NUMBER, Type.NUMBER), partial(_term, "curve")),
+    ("curve", "ridge"): ((Type.NUMBER, Type.NUMBER), partial(_nested, "curve", "ridge")),
     ("weighted_sum", "target_mean"): (
         (Type.NUMBER | Type.KEY, Type.KEY),
         partial(_term, "target_mean"),
     ),
-    ("target_mean", "cross"): ((Type.KEY, Type.KEY), partial(_crossed, "target_mean")),
-    ("frequency", "cross"): ((Type.KEY, Type.KEY), partial(_crossed, "frequency")),
+    ("target_mean", "cross"): ((Type.KEY, Type.KEY), partial(_nested, "target_mean", "cross")),
+    ("frequency", "cross"): ((Type.KEY, Type.KEY), partial(_nested, "frequency", "cross")),
 }
 
 

@@ -61,6 +61,9 @@ class Operator:
         The operands' order does not matter.
     variadic : bool
         It takes any number of operands from two up, and a call within a call is merged.
+    terms : callable, optional
+        For a variadic sum, ``terms(*operands, **state)`` gives what each operand adds, as the rows
+        of an array. A search then leaves out those that add no more than chance would.
     sharded : bool
         `apply` and `sql` get the row's shard as a last operand.
     freedom : float
@@ -77,6 +80,7 @@ class Operator:
     result: Type = Type.NUMBER
     commutative: bool = False
     variadic: bool = False
+    terms: Callable[..., np.ndarray] | None = None
     sharded: bool = False
     freedom: float = 0
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from eafe.data import Kind, Table, Target
 from eafe.data.columns import unknown_name
-from eafe.features.expression import Expression, column
+from eafe.features.expression import Expression, call, column
 from eafe.features.operator import OPERATORS, Operator, Rows, State, Type
 from eafe.features.shards import N_SHARDS, NEW, Sharding
 from eafe.numerics import LARGEST, lazy
 from eafe.numerics.cache import Cache
 
 fitting = lazy("eafe.features.fitting")
+_LEAST_SUPPORT = 4.0  # A useless column exceeds this about one time in forty.
 
 
 class Fit(NamedTuple):
@@ -68,6 +69,7 @@ class Workbench:
         self._position = {each.name: j for j, each in enumerate(self.columns)}
         self._types: dict[Expression, Type] = {}
         self._made: Cache[Expression, tuple[np.ndarray, Fit]] = Cache(self.max_bytes)
+        self._trimmed: Cache[Expression, Expression] = Cache(self.max_bytes // 8)
 
     def values(self, expression: Expression) -> np.ndarray:
         """One float per row; finite unless the expression is a bare column. Do not change it."""
@@ -83,6 +85,23 @@ class Workbench:
         """Whether a generated feature takes more than one value, rounding error aside."""
         _, _, low, high = self._make(expression)[1]
         return high - low > 1e-12 * max(high, -low)
+
+    def trimmed(self, expression: Expression) -> Expression:
+        """A fitted sum without the terms that add no more than chance would. Others stay whole."""
+        operator = OPERATORS[expression.name] if expression.order else None
+        if not operator or not operator.variadic or not operator.terms:
+            return expression
+        found = self._trimmed.get(expression)
+        if found is None:
+            operands, target = expression.operands, self._rows[0].target
+            with np.errstate(all="ignore"):
+                terms = operator.terms(*map(self.values, operands), **self.fit(expression).state)
+            j, support = fitting.weakest_term(terms, target.values, target.n_classes)
+            found = expression
+            if support < _LEAST_SUPPORT * (1 + 2 * operator.freedom):
+                found = self.trimmed(call(operator.name, *operands[:j], *operands[j + 1 :]))
+            self._trimmed.put(expression, found, 500)
+        return found
 
     def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
         """The values, and whether they are category codes: what an `Evaluator` reads."""

@@ -11,7 +11,7 @@ from eafe.data import Table
 from eafe.envs import Rules
 from eafe.envs.board import narrow
 from eafe.features import Expression, Recipe, Workbench
-from eafe.scoring import Evaluator, Folds, Model, deal, get_model
+from eafe.scoring import Evaluator, Folds, Metric, Model, deal, get_model
 
 _TREES = 48
 _MOST_COLUMNS = 200
@@ -21,7 +21,8 @@ _CLEARLY = 1.0  # Standard errors by which the overall gain must exceed zero.
 # search's features, and boosting often does not.
 _TOLERATED_LOSS = {"forest": 0.015, "boosting": 0.0}
 # Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
-_LARGE_GAIN, _TRADE = 0.1, 0.3
+_LARGE_GAIN, _TRADE = 0.1, 0.5
+_HEAD_START, _CLUTTER = 0.01, 0.03
 
 
 @dataclass(frozen=True)
@@ -117,22 +118,14 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     and time. A row that several repeats predict is left out of all of them together.
     """
     metric, panel = rules.metric_for(table), judges(rules)
-    rows, truth, *sides = map(np.concatenate, zip(*folds))
-    predictions = np.ascontiguousarray(np.hstack(sides).swapaxes(0, 1))
+    rows, truth, predictions = _pooled(folds)
     once = rows[np.sort(np.unique(rows, return_index=True)[1])]
     block = np.empty(table.n_rows, np.int64)
     block[once] = deal(table.take(once), _BLOCKS)
     block = block[rows]
     subsets = [np.flatnonzero(block != k) for k in range(-1, block.max() + 1)]  # First, all rows.
-    errors = np.array(
-        [
-            [metric.error(truth[kept], each.take(kept, axis=0)) for each in predictions]
-            for kept in subsets
-            if len(kept)
-        ]
-    )
-    before, after = np.hsplit(np.minimum(errors[:, 1:], errors[:, :1]), 2)
-    shares = (before - after) / np.maximum(before, 1e-3)
+    errors = np.array([_errors(metric, truth, predictions, kept) for kept in subsets if len(kept)])
+    shares = _shares(errors)
     shares = np.column_stack([shares, shares @ [weight for _, weight in panel.values()]])
     gain, n_blocks = shares[0], len(shares) - 1
     spread = shares[1:].std(axis=0) * np.sqrt(n_blocks - 1) if n_blocks > 1 else np.ones(len(gain))
@@ -147,3 +140,47 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     hurt = tuple(x.model for x in trees if x.gain < -_TOLERATED_LOSS[x.model] - slack)
     helps = bool(overall > _CLEARLY * spread[-1]) and not hurt
     return Confirmation(gains, overall, low, high, helps, len(once), hurt)
+
+
+def choose(
+    table: Table, folds: Sequence[Sequence[Predictions]], rules: Rules
+) -> tuple[int, Confirmation]:
+    """The best of the line-ups that each fold has predictions for, and what choosing is worth.
+
+    The winner's own figure would flatter it. So each fold is judged on the line-up that the other
+    folds prefer.
+    """
+    metric, weights = rules.metric_for(table), [weight for _, weight in judges(rules).values()]
+    pooled = [_pooled(line_up) for line_up in zip(*folds)]
+
+    def preferred(left_out: np.ndarray) -> int:
+        kept = np.flatnonzero(~np.isin(pooled[0][0], left_out))
+        if not len(kept):
+            return len(pooled) - 1
+        shares = _shares(np.array([_errors(metric, y, each, kept) for _, y, each in pooled]))
+        worth = np.minimum(shares, rules.loss_weight * shares) @ weights
+        # The last and fullest is the best bet, unless the first gains so much that more is clutter.
+        worth[0] *= 1 + _CLUTTER
+        worth[-1] += _HEAD_START
+        return int(worth.argmax())
+
+    fair = [each[preferred(each[0].rows)] for each in folds]
+    return preferred(np.empty(0)), confirm(table, fair, rules)
+
+
+def _pooled(folds: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, truth, and predictions: the constant guess, each model's before, then each's after."""
+    rows, truth, *sides = map(np.concatenate, zip(*folds))
+    return rows, truth, np.ascontiguousarray(np.hstack(sides).swapaxes(0, 1))
+
+
+def _errors(
+    metric: Metric, truth: np.ndarray, predictions: np.ndarray, kept: np.ndarray
+) -> list[float]:
+    return [metric.error(truth[kept], each.take(kept, axis=0)) for each in predictions]
+
+
+def _shares(errors: np.ndarray) -> np.ndarray:
+    """For rows of `_errors`, the share that each model loses of its error below the guess's."""
+    before, after = np.hsplit(np.minimum(errors[:, 1:], errors[:, :1]), 2)
+    return (before - after) / np.maximum(before, 1e-3)

@@ -2,19 +2,18 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from eafe.agents.base import Proposal
 from eafe.data import Table
-from eafe.numerics.threads import thread_count, thread_map
 from eafe.scoring import make_folds, sample
-from eafe.search.confirmation import BlindFold, Confirmation, Predictions, confirm
+from eafe.search.confirmation import BlindFold, Confirmation, Predictions, choose
 from eafe.search.remote import search_remotely
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
-from eafe.search.selection import merge
+from eafe.search.selection import line_ups, merge
 from eafe.search.settings import Settings
 from eafe.workers import RemoteWorkers, Workers
 
@@ -28,7 +27,7 @@ class Outcome:
 
     proposal: Proposal
     curve: Curve
-    predictions: Predictions
+    predictions: list[Predictions]  # for each line-up
 
 
 def cross_fit(
@@ -40,12 +39,11 @@ def cross_fit(
         rules_for(settings),
     )
     outcomes = _search_all(table, settings, deadline, monitor, workers)
-    held_out = confirm(table, [each.predictions for each in outcomes], rules)
+    best, held_out = choose(table, [each.predictions for each in outcomes], rules)
     if not held_out.helps:
         return Proposal(), held_out, outcomes
-    proposals, n_threads = [each.proposal for each in outcomes], thread_count(settings.n_jobs)
-    kept = merge(table, proposals, rules, settings.max_features, n_threads, deadline)
-    return kept, held_out, outcomes
+    merged = merge(table, [each.proposal for each in outcomes], rules)
+    return line_ups(table, merged, settings.max_features)[best], held_out, outcomes
 
 
 def _search_all(
@@ -54,7 +52,7 @@ def _search_all(
     """Only this machine's clock is read: a search is told how many seconds it has."""
     folds = [
         (seed, fold)
-        for seed in range(settings.seed, settings.seed + settings.repeats)
+        for seed in range(settings.seed, settings.seed + settings.n_repeats)
         for fold in range(len(make_folds(table, N_SEARCHES, seed).roles))
     ]
     shared, now = workers.share(table), time.time()
@@ -63,19 +61,19 @@ def _search_all(
     def is_overdue() -> bool:
         return time.time() > deadline
 
-    def search(number: int) -> Outcome:
+    def search(number: int, place: Workers) -> Outcome:
         turns_left = math.ceil(len(folds) / workers.slots) - number // workers.slots
         turn, task = (
             (end - time.time()) / turns_left,
             partial(_search_blind, number, *folds[number]),
         )
-        if not isinstance(workers, RemoteWorkers):
+        if not isinstance(place, RemoteWorkers):
             return task(table, settings, turn, monitor)
         return search_remotely(
-            workers, shared, table, task, settings, turn, monitor, number, is_overdue
+            place, shared, table, task, settings, turn, monitor, number, is_overdue
         )
 
-    return thread_map(search, range(len(folds)), workers.slots)
+    return workers.spread(search, len(folds))
 
 
 def _search_blind(
@@ -91,14 +89,14 @@ def _search_blind(
     train, test = list(make_folds(table, N_SEARCHES, folds_seed))[blind]
     fold, seconds = BlindFold(table, train, test, rules_for(settings)), None
     if turn < math.inf:
-        # This search's turn, less the baseline's time and half as much again for the wider set.
-        seconds = turn - 2.5 * (time.time() - start)
+        # This search's turn, less the baseline's time, and more than as much for each line-up.
+        seconds = turn - 5 * (time.time() - start)
     rows = sample(table.take(train), _search_rows(table, settings), settings.seed + number)
-    if not _can_be_searched(rows):
-        return Outcome(Proposal(), [], fold.predictions(Proposal()))
-    proposal, curve = run_search(rows, settings, number, seconds, 1, monitor)
-    proposal = replace(proposal, features=proposal.features[: settings.max_features])
-    return Outcome(proposal, curve, fold.predictions(proposal))
+    proposal, curve = Proposal(), Curve()
+    if _can_be_searched(rows):
+        proposal, curve = run_search(rows, settings, number, seconds, 1, monitor)
+    candidates = line_ups(rows, proposal, settings.max_features)
+    return Outcome(proposal, curve, [fold.predictions(each) for each in candidates])
 
 
 def _can_be_searched(table: Table) -> bool:

@@ -2,14 +2,19 @@
 
 import math
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
+from multiprocessing import parent_process
 
 from eafe.agents.base import Proposal
 from eafe.agents.methods import get_method
 from eafe.data import Table, likely_leaks, likely_missing_codes, nearly_equals_target
 from eafe.envs import Board
 from eafe.features import Recipe
+from eafe.features.operator import BUILT_IN, OPERATORS
 from eafe.numerics.threads import thread_count
+from eafe.processes import Processes
 from eafe.scoring import sample
 from eafe.search.confirmation import judges
 from eafe.search.crossfit import N_SEARCHES, cross_fit
@@ -17,7 +22,7 @@ from eafe.search.result import Result, SearchScore
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
 from eafe.search.selection import ROWS, contributions
 from eafe.search.settings import Settings
-from eafe.workers import open_workers
+from eafe.workers import Workers, open_workers
 
 LEAST_ROWS = 40
 """With fewer rows no gain could be told from chance, so the default preset does not search."""
@@ -26,7 +31,7 @@ _SEARCH_SHARE = 0.95  # Of the time budget. The rest is for ranking and fitting 
 
 def n_searches(settings: Settings) -> int:
     """The most searches that a run has."""
-    return 1 if settings.preset == "paper" else N_SEARCHES * settings.repeats
+    return 1 if settings.preset == "paper" else N_SEARCHES * settings.n_repeats
 
 
 def find_features(table: Table, settings: Settings, monitor: Monitor | None = None) -> Result:
@@ -36,14 +41,14 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
     judges(rules)  # A bad model is refused before any work, and even if there is to be none.
     result = Result(Recipe.fit(table, ()), rules.metric_for(table).name)
     warnings = likely_leaks(table)
-    get_method(settings.method).load()  # Imported here, and not by several threads at once.
 
     proposal = Proposal()
     if settings.preset == "paper" and table.columns:
         proposal, score, curve = _as_in_the_paper(table, settings, deadline, monitor)
         result = replace(result, search_score=score, curves=[curve], details=[proposal.details])
     elif table.columns and table.n_rows >= LEAST_ROWS:
-        with open_workers(settings.executor, thread_count(settings.n_jobs)) as workers:
+        with _workers(settings) as workers:
+            _load(settings.method)  # Here, and not by several threads at once.
             proposal, held_out, outcomes = cross_fit(table, settings, deadline, monitor, workers)
         curves, details = [x.curve for x in outcomes], [x.proposal.details for x in outcomes]
         result = replace(result, held_out=held_out, curves=curves, details=details)
@@ -60,6 +65,21 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
         seconds=time.time() - start,
         stopped=monitor.should_stop(),
     )
+
+
+def _workers(settings: Settings) -> AbstractContextManager[Workers]:
+    """Processes report a search only when it ends, and do not share the user's own code."""
+    n_jobs = thread_count(settings.n_jobs)
+    is_brief = not settings.time_budget and not settings.options
+    is_built_in = OPERATORS.keys() <= BUILT_IN and isinstance(settings.model, str | None)
+    is_local = settings.executor is None and settings.device == "cpu"
+    if n_jobs > 1 and is_brief and is_built_in and is_local and parent_process() is None:
+        return nullcontext(Processes(n_jobs, partial(_load, settings.method)))
+    return open_workers(settings.executor, n_jobs)
+
+
+def _load(method: str) -> None:
+    get_method(method).load()
 
 
 def _as_in_the_paper(

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from eafe.features import Recipe
+from eafe.features import Expression, Recipe
 from eafe.search.confirmation import Confirmation
 from eafe.search.runner import Curve
 
@@ -42,7 +42,7 @@ class Result:
     metric: str
     held_out: Confirmation | None = None
     search_score: SearchScore | None = None
-    contributions: dict[str, float] = field(default_factory=dict)
+    contributions: dict[Expression, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     curves: list[Curve] = field(default_factory=list)
     details: list[dict[str, Any]] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Result:
             )
         if not (held := self.held_out):
             return "No new features: there are too few rows or usable columns to confirm any."
-        interval = f"95% interval {held.low:.1%} to {held.high:.1%}"
+        interval = f"95% interval {held.low:z.1%} to {held.high:z.1%}"
         if held.helps:
             return (
                 f"{features.capitalize()}: on {held.n_rows:,} held-out rows the searches' features "
@@ -74,7 +74,7 @@ class Result:
             f"but {' and '.join(held.hurt)} did worse" if held.hurt else "not clearly above zero"
         )
         return (
-            f"No new features: on {held.n_rows:,} held-out rows the gain was {held.gain:.1%} "
+            f"No new features: on {held.n_rows:,} held-out rows the gain was {held.gain:z.1%} "
             f"({interval}), {reason}, so the columns are unchanged."
         )
 

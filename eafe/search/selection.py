@@ -1,7 +1,6 @@
 """From several searches' proposals to one compact, ranked set."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -9,80 +8,82 @@ import numpy as np
 from eafe.agents.base import Proposal
 from eafe.data import Table
 from eafe.envs import Rules
-from eafe.envs.board import MOST_BOOSTED_CLASSES, narrow
-from eafe.features import Expression, FoldedWorkbench, Workbench
-from eafe.numerics.threads import thread_map
-from eafe.scoring import Boosting, Evaluator, Forest, Model, get_metric, make_folds, sample
+from eafe.envs.board import narrow
+from eafe.features import Expression, Type, Workbench
+from eafe.scoring import Evaluator, Forest, get_metric, make_folds, sample
 
 ROWS = 3000
 """Merging and ranking look at about this many rows."""
-_DUPLICATE = 0.995  # Correlation above which two features are near-duplicates.
+_DUPLICATE = 0.998  # Correlation above which two accepted features are near-duplicates.
+_ALIKE = 0.95  # Rank correlation above which a reserve gives a tree nothing new.
+_MOST_RESERVES = 30
 
 
-def merge(
-    table: Table,
-    proposals: Sequence[Proposal],
-    rules: Rules,
-    most: int,
-    n_threads: int,
-    deadline: float,
-) -> Proposal:
+def merge(table: Table, proposals: Sequence[Proposal], rules: Rules) -> Proposal:
     """The union, less near-duplicates. A column is dropped only if every search dropped it."""
-    turns = zip_longest(*(each.features for each in proposals))
-    union = dict.fromkeys(each for turn in turns for each in turn if each is not None)
-    table = sample(table, ROWS)
-    features = _distinct(Workbench(table), union)[:most]
-    for judge in _last_judges(table, rules):
-        features = _harmless(table, features, rules, judge, n_threads, deadline) or features
+    view = _ranks if rules.model in (None, "forest", "boosting") else _unit  # Trees see only order.
+    union = _in_turns(each.features for each in proposals)
+    features = _distinct(Workbench(sample(table, ROWS)), union, view)
     dropped = (x for x in proposals[0].dropped if all(x in each.dropped for each in proposals))
-    return Proposal(tuple(features), tuple(dropped))
+    reserves = _in_turns(each.reserves for each in proposals)
+    return Proposal(tuple(features), tuple(dropped), reserves=tuple(reserves))
 
 
-def _distinct(bench: Workbench, features: Iterable[Expression]) -> list[Expression]:
+def line_ups(table: Table, proposal: Proposal, most: int) -> list[Proposal]:
+    """What could be returned: the accepted features, the reserves, or both."""
+    table, accepted = sample(table, ROWS), proposal.features
+    if len(accepted) > most:
+        accepted = tuple(x for x in contributions(table, accepted) if x in accepted)[:most]
+    reserves = _unlike(Workbench(table), proposal.reserves, min(most, _MOST_RESERVES))
+    both = tuple(dict.fromkeys(accepted + reserves))[:most]
+    return [Proposal(each, proposal.dropped) for each in (accepted, reserves or accepted, both)]
+
+
+def _in_turns(rankings: Iterable[Sequence[Expression]]) -> list[Expression]:
+    """Every ranking's first, then every ranking's second, and so on."""
+    return list(dict.fromkeys(x for turn in zip_longest(*rankings) for x in turn if x is not None))
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean()
+    centred /= np.abs(centred).max() or 1
+    return centred / (np.sqrt((centred**2).sum()) or 1)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return _unit(np.sort(values).searchsorted(values).astype(np.float32))
+
+
+def _distinct(
+    bench: Workbench, features: Iterable[Expression], view: Callable[[np.ndarray], np.ndarray]
+) -> list[Expression]:
     """The features in their order. Of near-duplicates, the simplest stays."""
     features, kept = list(filter(bench.varies, features)), dict[Expression, np.ndarray]()
     for feature in sorted(features, key=lambda each: (each.size, each.order)):
-        centred = bench.values(feature) - bench.values(feature).mean()
-        centred /= np.abs(centred).max()
-        centred /= np.sqrt((centred**2).sum())
-        if all(abs((centred * other).sum()) < _DUPLICATE for other in kept.values()):
-            kept[feature] = centred
+        unit = view(bench.values(feature))
+        if all(abs((unit * other).sum()) < _DUPLICATE for other in kept.values()):
+            kept[feature] = unit
     return [each for each in features if each in kept]
 
 
-def _last_judges(table: Table, rules: Rules) -> Iterator[tuple[Model, int]]:
-    """The models that a single feature can hurt, each with its number of folds."""
-    if rules.model is None and table.target.n_classes <= MOST_BOOSTED_CLASSES:
-        # Boosting trusts a feature that fits its training rows by chance.
-        yield Boosting(20, 0.25), 3
-    if rules.model in (None, "forest") and not table.target.n_classes:
-        # A regression forest tries every column, so one strong feature makes all its trees alike.
-        # That costs more, the more rows it has, and a search's folds train on only half of them.
-        yield Forest(min(max(10_000 // table.n_rows, 3), 12)), 8
+def _unlike(bench: Workbench, ranked: Sequence[Expression], most: int) -> tuple[Expression, ...]:
+    """The first that order the rows neither as their own columns do, nor as an earlier one does."""
+    kept: list[Expression] = []
+    seen = np.empty((most + 2, bench.table.n_rows), np.float32)
+    for feature in filter(bench.varies, ranked):
+        parents = [each for each in feature.operands if bench.type(each) & Type.NUMBER]
+        n_seen, own = len(kept) + len(parents), _ranks(bench.values(feature))
+        for row, parent in zip(seen[len(kept) :], parents):
+            row[:] = _ranks(bench.values(parent))
+        if np.abs(np.einsum("fr,r->f", seen[:n_seen], own)).max(initial=0) < _ALIKE:
+            seen[len(kept)] = own
+            kept.append(feature)
+            if len(kept) == most:
+                break
+    return tuple(kept)
 
 
-def _harmless(
-    table: Table,
-    features: list[Expression],
-    rules: Rules,
-    last_judge: tuple[Model, int],
-    n_threads: int,
-    deadline: float,
-) -> list[Expression]:
-    """Those that, added alone, do not make the model worse. Each search saw only some rows."""
-    model, n_folds = last_judge
-    columns, folds = Workbench(narrow(table, rules.max_columns)).columns, make_folds(table, n_folds)
-    source = FoldedWorkbench(Workbench(table), (train for train, _ in folds)).source
-    judge = Evaluator(source, table.target, folds, model, rules.metric_for(table))
-    limit = judge.error(columns) if time.time() < deadline else np.inf
-
-    def is_harmless(feature: Expression) -> bool:
-        return time.time() >= deadline or judge.error([*columns, feature]) <= limit
-
-    return [x for x, kept in zip(features, thread_map(is_harmless, features, n_threads)) if kept]
-
-
-def contributions(table: Table, features: Sequence[Expression]) -> dict[str, float]:
+def contributions(table: Table, features: Sequence[Expression]) -> dict[Expression, float]:
     """Each feature's and column's share of a forest's importance, largest first."""
     bench = Workbench(table)
     columns = [*Workbench(narrow(table, 200)).columns, *features]

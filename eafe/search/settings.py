@@ -28,7 +28,7 @@ class Settings:
     options: Mapping[str, Any] = field(default_factory=dict)
     n_jobs: int | None = -1
     device: str = "cpu"
-    repeats: int = 1
+    repeats: int | None = None
     executor: Any = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -42,9 +42,9 @@ class Settings:
             raise InputError(f"max_features must be a whole number from 1 up, not {most!r}.")
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**63:
             raise InputError(f"The seed must be a whole number from 0 up, not {self.seed!r}.")
-        if not isinstance(self.repeats, Integral) or self.repeats < 1:
+        if not isinstance(self.n_repeats, Integral) or self.n_repeats < 1:
             raise InputError(f"repeats must be a whole number from 1 up, not {self.repeats!r}.")
-        if self.preset == "paper" and (self.repeats > 1 or self.executor is not None):
+        if self.preset == "paper" and (self.n_repeats > 1 or self.executor is not None):
             raise InputError("The paper preset is one search: it takes no repeats and no cluster.")
         if self.n_jobs == 0:
             raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for every core.")
@@ -52,6 +52,10 @@ class Settings:
             from eafe.agents.devices import check_device
 
             check_device(self.device)
+
+    @property
+    def n_repeats(self) -> int:
+        return (1 if self.preset == "paper" else 2) if self.repeats is None else self.repeats
 
     def method_settings(self) -> MethodSettings:
         return get_method(self.method).settings(self.preset, dict(self.options))

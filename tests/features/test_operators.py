@@ -4,7 +4,7 @@ import pytest
 
 from eafe import InputError, Operator, Recipe, register_operator
 from eafe.data import make_table
-from eafe.features import OPERATORS, default_operators
+from eafe.features import OPERATORS, Workbench, default_operators, parse
 
 NAMES = sorted(OPERATORS)
 
@@ -103,11 +103,43 @@ def test_operators_mean_what_pandas_means(plain, formula):
     [
         ("weighted_sum(a; b)", lambda t: 3 * t.a - 0.5 * t.b),
         ("curve(a)", lambda t: t.a.abs()),
+        ("curve_sum(a; b)", lambda t: t.a.abs() + np.tanh(t.b - 5)),
+        ("curve(ridge(a; b))", lambda t: np.abs(t.a - 0.3 * (t.b - 5))),
         ("wave(b)", lambda t: np.sin(2 * t.b + 1)),
     ],
 )
 def test_fitted_operators_follow_the_target(plain, formula, truth):
     assert np.corrcoef(values(formula, plain, truth(plain)), truth(plain))[0, 1] > 0.97
+
+
+def test_the_curves_of_a_sum_are_fitted_together(plain):
+    """Fitted alone, the curve in `twin` would repeat that in `a`."""
+    X = plain.assign(twin=plain.a + 0.3 * z(plain.b))
+    truth = X.a.abs() - X.twin
+    assert np.corrcoef(values("curve_sum(a; twin)", X, truth), truth)[0, 1] > 0.99
+
+
+def test_a_curve_stays_straight_where_only_noise_bends_it(plain):
+    y = plain.a + np.random.default_rng(1).normal(size=200)
+    assert np.corrcoef(values("curve(a)", plain, y), plain.a)[0, 1] > 0.99
+
+
+def test_a_ridge_tells_many_classes_apart(plain):
+    direction = z(plain.a) - 2 * z(plain.b)
+    labels = pd.qcut(direction, 6, labels=False) % 3
+    found = values("ridge(a; b)", plain, labels.map("xyz".__getitem__))
+    assert abs(np.corrcoef(found, direction)[0, 1]) > 0.99
+
+
+@pytest.mark.parametrize("name", ["weighted_sum", "curve_sum"])
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_a_search_trims_the_terms_that_add_nothing(name, n_classes):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 4)), columns=["a", "b", "c", "d"])
+    y = X.a + X.c + X.d.sample(frac=1, random_state=0).to_numpy()
+    bench = Workbench(make_table(X, pd.qcut(y, n_classes).astype(str) if n_classes else y))
+    assert bench.trimmed(parse(f"{name}(a; b; c)")) == f"{name}(a; c)"
+    assert bench.trimmed(parse(f"{name}(a; b)")) == "a"
+    assert bench.trimmed(parse("a + b")) == "a + b"
 
 
 def test_a_registered_operator_joins_the_search_unless_told_not_to(plain):

@@ -28,7 +28,7 @@ def texts(events, tag):
     return [each.tensor_proto.string_val[0].decode() for each in events.Tensors(tag)]
 
 
-@pytest.mark.parametrize(("preset", "n_searches"), [("default", 4), ("paper", 1)])
+@pytest.mark.parametrize(("preset", "n_searches"), [("default", 8), ("paper", 1)])
 def test_every_figure_of_every_epoch_reads_back(tmp_path, customers, preset, n_searches):
     logs = {}
 

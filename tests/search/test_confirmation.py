@@ -108,15 +108,15 @@ def searched(monkeypatch):
 
 def test_no_search_sees_the_groups_that_judge_it(customers, searched):
     FeatureEngineer(n_jobs=1, options=BRIEF).fit(*customers(200), groups=np.arange(200) % 37)
-    assert len(searched) == crossfit.N_SEARCHES
+    assert len(searched) == 2 * crossfit.N_SEARCHES
     assert not any(set(seen.groups) & set(blind.groups) for seen, blind in searched)
 
 
 def test_with_a_time_column_every_search_is_judged_on_later_rows(customers, searched):
     engineer = FeatureEngineer(time_column="joined", n_jobs=1, options=BRIEF).fit(*customers(400))
-    assert len(searched) == crossfit.N_SEARCHES
+    assert len(searched) == 2 * crossfit.N_SEARCHES
     assert all(seen.times.max() < blind.times.min() for seen, blind in searched)
-    assert engineer.result_.held_out.n_rows == sum(blind.n_rows for _, blind in searched) < 400
+    assert 2 * engineer.result_.held_out.n_rows == sum(x.n_rows for _, x in searched) < 800
     assert engineer.recipe_.features
 
 
@@ -126,7 +126,7 @@ def test_the_reported_gain_is_what_new_rows_get(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
     y = X["a"] * X["b"] + rng.normal(size=2000)
-    engineer = FeatureEngineer(model=LinearRegression(), metric="r2").fit(X, y)
+    engineer = FeatureEngineer(model=LinearRegression(), metric="r2", n_jobs=1).fit(X, y)
     (gain,) = engineer.result_.held_out.gains
     assert gain.low < 0.5 < gain.high < gain.low + 0.15  # The product is half of the variance.
     assert (gain.baseline, gain.score) == pytest.approx((0, 0.5), abs=0.06)

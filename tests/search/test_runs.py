@@ -11,7 +11,7 @@ import pytest
 
 from eafe import FeatureEngineer
 from eafe.data import make_table
-from eafe.search import crossfit, pipeline, runner, selection
+from eafe.search import crossfit, pipeline, runner
 from eafe.search.pipeline import find_features
 from eafe.search.runner import Monitor
 from eafe.search.settings import Settings
@@ -108,7 +108,7 @@ class Clock(Monitor):
         def now():
             return 1000 + self.seconds + 1e-9 * next(ticks)
 
-        for module in (pipeline, crossfit, selection, runner):
+        for module in (pipeline, crossfit, runner):
             monkeypatch.setattr(module, "time", SimpleNamespace(time=now, perf_counter=now))
 
     def on_epoch(self, search, epoch, log, state):

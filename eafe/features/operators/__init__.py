@@ -11,7 +11,7 @@ PAPER = ("log", "minmax", "sqrt", "reciprocal", "add", "subtract", "multiply", "
 DEFAULT = (
     *("soft_log", "square", "curve", "wave", "is_missing"),
     *("add", "subtract", "multiply", "divide", "min", "max"),
-    *("weighted_sum", "scaled_sum", "scaled_difference", "centred_product"),
+    *("weighted_sum", "curve_sum", "ridge", "scaled_sum", "scaled_difference", "centred_product"),
     *("frequency", "target_mean", "cross", "group_mean", "group_deviation", "group_std"),
     *("year", "month", "day", "weekday", "hour", "days_between"),
 )

@@ -1,0 +1,72 @@
+"""Work that this process shares with others."""
+
+import os
+import time
+from functools import partial
+
+import pytest
+
+from eafe import FeatureEngineer
+from eafe.processes import Processes
+from eafe.search import crossfit, pipeline
+from eafe.workers import RemoteWorkers
+
+
+def ready():
+    team = Processes(2, os.getpid)
+    return team, team._ready[0].result(120)
+
+
+def there_or_here(there):
+    """Work whose first local item lasts until the other process has been given one."""
+    given = []
+
+    def work(item, place):
+        if isinstance(place, RemoteWorkers):
+            given.append(item)
+            return item, place.call(there, None)
+        while not given:
+            time.sleep(0.01)
+        return item, os.getpid()
+
+    return work
+
+
+def test_items_are_shared_and_come_back_in_order():
+    team, other = ready()
+    items, places = zip(*team.spread(there_or_here(lambda *_: os.getpid()), 6))
+    assert items == tuple(range(6))
+    assert set(places) == {os.getpid(), other}
+
+
+def test_the_work_of_a_process_that_dies_is_done_here_and_the_next_fit_gets_a_new_one():
+    team, other = ready()
+    found = team.spread(there_or_here(lambda *_: os._exit(1)), 4)
+    assert found == [(item, os.getpid()) for item in range(4)]
+    assert ready()[1] != other
+
+
+def test_an_error_here_ends_a_busy_process():
+    team, other = ready()
+    slow = there_or_here(lambda *_: time.sleep(600))
+
+    def work(item, place):
+        slow(item, place)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        team.spread(work, 4)
+    assert ready()[1] != other
+
+
+def test_a_fit_on_two_processes_equals_one_on_one(customers, monkeypatch):
+    remote, search_remotely = [], crossfit.search_remotely
+    monkeypatch.setattr(
+        crossfit, "search_remotely", lambda *given: remote.append(1) or search_remotely(*given)
+    )
+    Processes(2, partial(pipeline._load, "eafe"))._ready[0].result(120)
+    X, y = customers(200)
+    one, two = (FeatureEngineer(n_jobs=n, repeats=1).fit(X, y) for n in (1, 2))
+    assert remote
+    assert one.result_.held_out == two.result_.held_out
+    assert one.transform(X).equals(two.transform(X))
