@@ -94,7 +94,9 @@ class Board:
     def _evaluators(self, metric: Metric, draw: int, effort: int) -> tuple[Evaluator, ...]:
         """The forest, the linear model, the named model and boosting, on one draw of folds."""
         rules, table, seed = self.rules, self.bench.table, self.rules.fold_seed + draw
-        folds = make_folds(table, rules.n_folds + 2 * draw, seed)
+        # Folds that train on few rows flatter a feature, so the second verdict has more of them.
+        more = 2 if draw and table.n_rows <= _FULL_FOREST_ROWS else 0
+        folds = make_folds(table, rules.n_folds + more, seed)
         source, forest = self.bench.source, Forest(rules.n_trees and rules.n_trees * effort, seed)
         if rules.paired:
             source = FoldedWorkbench(self.bench, (train for train, _ in folds)).source

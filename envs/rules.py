@@ -40,7 +40,7 @@ class Rules:
     penalty : float
         A gain is lowered by this, times the feature's free choices, over the number of rows.
     thrift : float
-        It is also multiplied by this once per choice, which favours short formulas.
+        A small gain is also multiplied by this once per choice, which favours short formulas.
     loss_weight : float
         How many times one judge's loss counts against another's gain.
     least_gain : float
