@@ -22,7 +22,7 @@ _CLEARLY = 1.0  # Standard errors by which the overall gain must exceed zero.
 _TOLERATED_LOSS = {"forest": 0.015, "boosting": 0.0}
 # Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
-_HEAD_START, _CLUTTER = 0.01, 0.03
+_HEAD_START, _CLUTTER = 0.006, 0.03  # See `choose`.
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def choose(
     The winner's own figure would flatter it. So each fold is judged on the line-up that the other
     folds prefer.
     """
-    metric, weights = rules.metric_for(table), [weight for _, weight in judges(rules).values()]
+    metric = rules.metric_for(table)
     pooled = [_pooled(line_up) for line_up in zip(*folds)]
 
     def preferred(left_out: np.ndarray) -> int:
@@ -158,7 +158,8 @@ def choose(
         if not len(kept):
             return len(pooled) - 1
         shares = _shares(np.array([_errors(metric, y, each, kept) for _, y, each in pooled]))
-        worth = np.minimum(shares, rules.loss_weight * shares) @ weights
+        trees = shares[:, :2]  # Or the one named model. The one that gains less counts most.
+        worth = 0.7 * trees.min(axis=1) + 0.3 * trees.max(axis=1)
         # The last and fullest is the best bet, unless the first gains so much that more is clutter.
         worth[0] *= 1 + _CLUTTER
         worth[-1] += _HEAD_START
