@@ -7,12 +7,12 @@ pip install openfe "scikit-learn<1.6" "numpy<2" "pyarrow<20" matplotlib
 import math
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.held_out import TABLES
+from benchmarks.scale import seconds
 from benchmarks.tables import load, markdown, parser
 from eafe import FeatureEngineer
 
@@ -37,14 +37,14 @@ def main() -> None:
     for name in options.tables:
         x, y, task = load(options.folder, name)
         x = x.sample(frac=2 / 3, random_state=0)
-        engineer, y = FeatureEngineer(task, n_jobs=options.jobs), y[x.index]
+        y = y[x.index]
+        alone, shared = (FeatureEngineer(task, n_jobs=n) for n in (1, options.jobs))
         if not rows:
-            engineer.fit(x, y)  # Imports and compiles.
-        start = time.perf_counter()
-        engineer.fit(x, y)
-        ours = time.perf_counter() - start
-        rows[name] = ours, openfe_seconds(options.openfe, x, y, task, options.jobs)
-    table = pd.DataFrame(rows, ["eafe", "OpenFE"]).T.rename_axis("table")
+            for _ in range(2):  # Imports and compiles, in every process.
+                shared.fit(x, y)
+        ours = seconds(shared.fit, x, y), seconds(alone.fit, x, y)
+        rows[name] = *ours, openfe_seconds(options.openfe, x, y, task, options.jobs)
+    table = pd.DataFrame(rows, ["eafe", "eafe, one job", "OpenFE"]).T.rename_axis("table")
     table.loc["mean"] = table.dropna().mean()  # OpenFE exits early on some tables.
     print(markdown(table.assign(ratio=table["OpenFE"] / table["eafe"]), 2))
 

@@ -1,20 +1,21 @@
 """Default fits on made-up tables of extreme shape, and `transform` on the result.
 
 The target depends on x0 / x1² and on x2 × x3. A formula counts as found if a new feature holds
-both of its columns.
+both of its columns. Memory is what all processes hold, the table and the libraries included.
 """
 
 import argparse
 import time
-import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from benchmarks.tables import markdown
 from eafe import FeatureEngineer
 
-SHAPES = ["100000x50", "1000000x50", "300x1000", "300x10000"]
+SHAPES = ["300x1000", "300x10000", "100000x50", "1000000x50"]
 
 
 def make(n_rows: int, n_columns: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -30,15 +31,19 @@ def seconds(function, *arguments) -> float:
     return time.perf_counter() - start
 
 
-def measure(shape: str, memory: bool) -> dict:
+def megabytes() -> float:
+    own = psutil.Process()
+    return sum(each.memory_info().rss for each in [own, *own.children()]) / 1e6
+
+
+def measure(shape: str) -> dict:
     x, y = make(*map(int, shape.split("x")))
-    engineer = FeatureEngineer(max_features=30)
-    if memory:
-        tracemalloc.start()
-    found = {"fit s": seconds(engineer.fit, x, y)}
-    if memory:
-        found["peak MB beside the table"] = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
+    engineer, peak = FeatureEngineer(max_features=30), 0.0
+    with ThreadPoolExecutor(1) as thread:
+        fit = thread.submit(seconds, engineer.fit, x, y)
+        while wait([fit], 0.05).not_done:
+            peak = max(peak, megabytes())
+    found = {"fit s": fit.result(), "table MB": x.to_numpy().nbytes / 1e6, "peak MB": peak}
     features = [set(each.nodes()) for each in engineer.recipe_.features]
     return found | {
         "features": len(features),
@@ -53,10 +58,9 @@ def measure(shape: str, memory: bool) -> dict:
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
     command.add_argument("--shapes", nargs="+", default=SHAPES)
-    command.add_argument("--memory", action="store_true", help="trace memory, which slows the fit")
     options = command.parse_args()
     FeatureEngineer().fit(*make(100, 4))  # Imports and compiles.
-    rows = {shape: measure(shape, options.memory) for shape in options.shapes}
+    rows = {shape: measure(shape) for shape in options.shapes}
     print(markdown(pd.DataFrame(rows).T.rename_axis("rows × columns"), 2))
 
 

@@ -38,7 +38,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
     max_features : int
         The most new columns.
     n_jobs : int
-        Threads; -1 for every core. The result does not depend on it.
+        Cores to use; -1 for all. The result does not depend on it.
     random_state : int, RandomState, Generator or None
     model : "forest", "boosting", "linear" or a scikit-learn estimator, optional
         The downstream model. By default the features serve all three.
@@ -56,10 +56,10 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         Changes to the method's settings, such as ``{"rounds": 6}``.
     device : str
         Where torch models run.
-    repeats : int
-        How many times to run the four searches, with other folds and seeds. All are merged.
+    repeats : int, optional
+        How many times to run the four searches, with other folds and seeds: by default twice.
     executor : dask.distributed.Client, str or concurrent.futures.Executor, optional
-        Runs the searches, in place of threads. Text is a Dask scheduler's address. The result does
+        Runs the searches, in place of local cores. Text is a Dask scheduler's address. The result does
         not depend on it. Clones share it, and a pickle keeps only an address.
 
     Attributes
