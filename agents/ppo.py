@@ -170,7 +170,7 @@ class PPOSearch:
     def _judge_shortlist(self) -> None:
         shortlist, self._env.expected = list(self._env.expected), {}
         if shortlist:
-            agents = [self.game.board.slot[next(each.nodes())] for each in shortlist]
+            agents = [self.game.board.slot[each.nodes()[0]] for each in shortlist]
             self.game.chains.reset(starts=shortlist, keep=True, agents=agents)
 
     def _move_on(self, time_used: float) -> None:

@@ -59,8 +59,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
     repeats : int, optional
         How many times to run the four searches, with other folds and seeds: by default twice.
     executor : dask.distributed.Client, str or concurrent.futures.Executor, optional
-        Runs the searches, in place of local cores. Text is a Dask scheduler's address. The result does
-        not depend on it. Clones share it, and a pickle keeps only an address.
+        Runs the searches, in place of local cores. Text is a Dask scheduler's address. The result
+        does not depend on it. Clones share it, and a pickle keeps only an address.
 
     Attributes
     ----------

@@ -28,7 +28,9 @@ class Processes(Workers):
 
     def __init__(self, slots: int, prepare: Callable[[], object]) -> None:
         super().__init__(min(slots, _MOST))
-        self._ready = [_start(number, prepare) for number in range(self.slots - 1)]
+        self._ready: list[futures.Future[object]] = []
+        with suppress(OSError, NotImplementedError):  # Some sandboxes allow no processes.
+            self._ready = [_start(number, prepare) for number in range(self.slots - 1)]
 
     def spread(self, work: Callable[[int, Workers], Result], count: int) -> list[Result]:
         waiting, found, failed = SimpleQueue[int](), dict[int, Result](), Event()
@@ -45,7 +47,7 @@ class Processes(Workers):
             # A process is slow on its first item, so the last one is not worth giving it.
             while waiting.qsize() > 1 and not failed.is_set():
                 if futures.wait([self._ready[number]], _POLL_SECONDS).done:
-                    with suppress(Abandoned, futures.BrokenExecutor):
+                    with suppress(Abandoned, RuntimeError):
                         drain(places[number])
                     return
 
@@ -61,7 +63,7 @@ class Processes(Workers):
                 for place in places:
                     place.close()
                 raise
-        # What a process took with it when it died is done here.
+        # What another process left undone, as by dying, is done here.
         return [found[item] if item in found else work(item, self) for item in range(count)]
 
 

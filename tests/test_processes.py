@@ -46,6 +46,15 @@ def test_the_work_of_a_process_that_dies_is_done_here_and_the_next_fit_gets_a_ne
     assert ready()[1] != other
 
 
+def test_where_no_process_can_start_all_is_done_here(monkeypatch):
+    def refuse(*_):
+        raise OSError("Function not implemented")
+
+    monkeypatch.setattr("eafe.processes._executor", refuse)
+    team = Processes(2, os.getpid)
+    assert team.spread(lambda item, place: place, 3) == [team] * 3
+
+
 def test_an_error_here_ends_a_busy_process():
     team, other = ready()
     slow = there_or_here(lambda *_: time.sleep(600))

@@ -3,7 +3,6 @@
 import ast
 import keyword
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from eafe.errors import InputError
@@ -31,11 +30,12 @@ class Expression(str):
         state = {key: getattr(self, key) for key in Expression.__slots__}
         return Expression, (str(self),), (None, state)
 
-    def nodes(self) -> Iterator["Expression"]:
+    def nodes(self) -> list["Expression"]:
         """Every part, operands before the calls that use them, ending with itself."""
+        found = []
         for operand in self.operands:
-            yield from operand.nodes()
-        yield self
+            found += operand.nodes() if operand.order else [operand]
+        return [*found, self]
 
 
 def column(name: str) -> Expression:

@@ -97,6 +97,6 @@ def _unmasks_target(feature: Expression) -> bool:
     """
     if "target_mean(" not in feature:
         return False
-    nodes = list(feature.nodes())
+    nodes = feature.nodes()
     keys = [node.operands[0] for node in nodes if node.order and OPERATORS[node.name].sharded]
     return any(nodes.count(key) > keys.count(key) for key in keys)

@@ -62,8 +62,8 @@ class Operator:
     variadic : bool
         It takes any number of operands from two up, and a call within a call is merged.
     terms : callable, optional
-        For a variadic sum, ``terms(*operands, **state)`` gives what each operand adds, as the rows
-        of an array. A search then leaves out those that add no more than chance would.
+        For a variadic sum, ``terms(state, *operands)`` gives its terms, at any scale, as the rows
+        of an array. `state()` fits the sum. A search leaves out the terms that add nothing.
     sharded : bool
         `apply` and `sql` get the row's shard as a last operand.
     freedom : float

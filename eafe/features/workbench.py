@@ -94,8 +94,7 @@ class Workbench:
         found = self._trimmed.get(expression)
         if found is None:
             operands, target = expression.operands, self._rows[0].target
-            with np.errstate(all="ignore"):
-                terms = operator.terms(*map(self.values, operands), **self.fit(expression).state)
+            terms = operator.terms(lambda: self.fit(expression).state, *map(self.values, operands))
             j, support = fitting.weakest_term(terms, target.values, target.n_classes)
             found = expression
             if support < _LEAST_SUPPORT * (1 + 2 * operator.freedom):

@@ -70,6 +70,25 @@ def solve(matrix: np.ndarray, vector: np.ndarray) -> None:
             vector[k] -= matrix[i, k] * vector[i]
 
 
+@inner
+def _weighted_gram(design: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    """At least the lower triangle, in blocks of 4 × 2, so that each load serves several sums."""
+    last = len(design) - 1
+    for a0 in range(0, last + 1, 4):
+        a1, a2, a3 = min(a0 + 1, last), min(a0 + 2, last), min(a0 + 3, last)
+        w, x, y, z = design[a0], design[a1], design[a2], design[a3]
+        for b0 in range(0, a3 + 1, 2):
+            b1 = min(b0 + 1, last)
+            left, right = design[b0], design[b1]
+            wp = xp = yp = zp = wq = xq = yq = zq = np.float32(0)
+            for i in range(len(weight)):
+                p, q = left[i] * weight[i], right[i] * weight[i]
+                wp, xp, yp, zp = wp + w[i] * p, xp + x[i] * p, yp + y[i] * p, zp + z[i] * p
+                wq, xq, yq, zq = wq + w[i] * q, xq + x[i] * q, yq + y[i] * q, zq + z[i] * q
+            out[a0, b0], out[a1, b0], out[a2, b0], out[a3, b0] = wp, xp, yp, zp
+            out[a0, b1], out[a1, b1], out[a2, b1], out[a3, b1] = wq, xq, yq, zq
+
+
 @kernel
 def regress(design: np.ndarray, y: np.ndarray, ridge: float, newton_steps: int) -> np.ndarray:
     """Coefficients for a float32 design whose last column is all ones.
@@ -79,22 +98,18 @@ def regress(design: np.ndarray, y: np.ndarray, ridge: float, newton_steps: int) 
     size, n_rows = design.shape
     coefficients, step, hessian = np.zeros(size), np.empty(size), np.empty((size, size))
     margin = np.zeros(n_rows, np.float32)
-    error, curvature, scaled = np.empty_like(margin), np.empty_like(margin), np.empty_like(margin)
+    error, curvature = np.empty_like(margin), np.empty_like(margin)
     for _ in range(max(newton_steps, 1)):
         for i in range(n_rows):
             chance = sigmoid(margin[i]) if newton_steps else margin[i]
             error[i] = y[i] - chance
             # The floor damps the steps that would overshoot on nearly separable rows.
             curvature[i] = max(chance * (1 - chance), 2e-3) if newton_steps else 1.0
+        _weighted_gram(design, curvature, hessian)
         for a in range(size):
-            column = design[a]
-            for i in range(n_rows):
-                scaled[i] = column[i] * curvature[i]
-            for b in range(a + 1):
-                hessian[a, b] = dot(scaled, design[b])
             penalty = ridge if a < size - 1 else 0.0
             hessian[a, a] = hessian[a, a] * (1 + 1e-5) + penalty
-            step[a] = dot(column, error) - penalty * coefficients[a]
+            step[a] = dot(design[a], error) - penalty * coefficients[a]
         solve(hessian, step)
         for a in range(size):
             coefficients[a] += step[a]

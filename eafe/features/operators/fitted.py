@@ -17,15 +17,11 @@ def _fit_weights(rows: Rows, *terms: np.ndarray) -> State:
     return {"weights": weights, "centres": centres}
 
 
-def _weighted(*operands: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    parts = np.array(operands)
+def _weighted_sum(*terms: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    parts = np.array(terms)
     parts -= centres[:, None]
     parts *= weights[:, None]
-    return parts
-
-
-def _weighted_sum(*operands: np.ndarray, **state: np.ndarray) -> np.ndarray:
-    return _total(_weighted(*operands, **state))
+    return _total(parts)
 
 
 def _total(parts: np.ndarray) -> np.ndarray:
@@ -106,7 +102,7 @@ for operator in (
         _weighted_sum_text,
         commutative=True,
         variadic=True,
-        terms=_weighted,
+        terms=lambda state, *operands: np.array(operands),
     ),
     Operator(
         "ridge",
@@ -127,7 +123,7 @@ for operator in (
         _curve_sum_text,
         commutative=True,
         variadic=True,
-        terms=_curved,
+        terms=lambda state, *operands: _curved(*operands, **state()),
         freedom=1,
     ),
     Operator("curve", polyline, fit=_fit_curve, sql=polyline_sql, text=_curve_text, freedom=2),
