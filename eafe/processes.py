@@ -1,5 +1,7 @@
 """This process and a few more. Much of a search is Python, which threads cannot share."""
 
+import gc
+import math
 import os
 import signal
 import time
@@ -16,7 +18,7 @@ from joblib.externals import loky
 from eafe.workers import Abandoned, RemoteWorkers, Result, Workers
 
 _MOST = 4  # Each process holds its own torch and numba, about 400 MB.
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 300
 _POLL_SECONDS = 0.02
 
 
@@ -95,7 +97,7 @@ def _executor(number: int, parent: int) -> Any:
 
 
 def _obey(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+    """Set a new process up: it leaves Ctrl-C to the parent, and never outlives it."""
 
     def watch() -> None:
         while os.getppid() == started_by:
@@ -104,4 +106,7 @@ def _obey(parent: int) -> None:
 
     started_by = parent if os.name == "posix" else os.getppid()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A search's caches are bounded, but loky would take them for a leak, restart us and warn.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+    gc.set_threshold(20_000)  # By default, collections take a twentieth of a search.
     Thread(target=watch, daemon=True).start()
