@@ -122,6 +122,8 @@ class Gated:
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
         expected = self.gate.gains(board, candidates)
         passed: list[int] = np.flatnonzero(expected >= board.rules.least_gain).tolist()
+        if not passed and expected.max() > 0:  # Or an untrained policy would hardly ever be scored.
+            passed = [int(expected.argmax())]
         if board.rules.quota is not None and len(passed) > 1:
             passed.sort(key=lambda i: -expected[i])
             unlike = _unlike(board, [candidates[i] for i in passed], board.rules.quota)

@@ -1,12 +1,14 @@
 """What a step does."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from eafe.envs import TwoStageReward, gym_env, parallel_env
-from eafe.envs.rewards import Downstream
+from eafe.envs.rewards import Downstream, Gated
 from eafe.errors import InputError
-from eafe.features import Operator, Type
+from eafe.features import Operator, Type, parse
 from eafe.scoring import Forest
 from tests.envs.play import action, episode, gym_episode, legal_choices, mixed, numeric, width
 
@@ -167,3 +169,11 @@ def test_a_candidate_scored_before_an_interruption_is_still_accepted():
     env.step(dict.fromkeys(["group_0", "group_2"], product))
     assert list(env.board.accepted) == ["x0 * x1"]
     assert env.board.evaluator.n_fits == 2
+
+
+@pytest.mark.parametrize(("best", "scored"), [(1e-4, [False, True]), (-1e-4, [False, False])])
+def test_the_gate_passes_a_steps_best_candidate_if_it_may_gain_at_all(best, scored):
+    gate = SimpleNamespace(gains=lambda *_: np.array([best - 1e-5, best]))
+    board = parallel_env(*numeric()).board
+    gains = Gated(gate, Downstream()).gains(board, [parse("x0 + x1"), parse("x0 * x1")])
+    assert np.isfinite(gains).tolist() == scored
