@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from eafe.envs.chains import Batch
+from eafe.envs.observations import CHAIN
 from eafe.envs.parallel import RENDER_MODES, FeatureEnv, parallel_env
 from eafe.envs.two_stage import TwoStageReward
 from eafe.errors import InputError
@@ -110,13 +111,15 @@ class SingleAgentView(gymnasium.Env[np.ndarray, int]):
 
     def _report(self, batch: Batch) -> tuple[np.ndarray, dict[str, Any]]:
         self._batch = batch
-        waiting = np.float32(len(self._waiting) / len(self.game.board.columns))
+        observation = np.empty(len(CHAIN) + batch.slots.size + 1, np.float32)
+        observation[: len(CHAIN)], observation[len(CHAIN) : -1] = batch.chain, batch.slots.ravel()
+        observation[-1] = len(self._waiting) / len(self.game.board.columns)
         info = {
             "action_mask": self.game.actions.mask(batch.legal)[0],
             "agent": self._agent,
             "feature": str(self.game.chains.features[0]),
         }
-        return np.concatenate([batch.chain[0], batch.slots.ravel(), [waiting]]), info
+        return observation, info
 
 
 def gym_env(

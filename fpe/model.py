@@ -16,6 +16,7 @@ from eafe.features import Expression
 from eafe.files import atomic
 from eafe.fpe.minhash import WeightedMinHash
 from eafe.fpe.profile import PROFILE, Profiler
+from eafe.numerics.jit import kernel
 
 FORMAT, VERSION = "eafe fpe", 1
 SHIPPED = ("paper", "default")
@@ -29,11 +30,24 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 
 def logits(layers: Layers, inputs: np.ndarray) -> np.ndarray:
     """A perceptron with ReLU between its layers."""
-    for weights, bias in layers[:-1]:
-        inputs = inputs.dot(weights)
-        inputs += bias[None]  # For one row, equal shapes take NumPy's quick path.
-        np.maximum(inputs, _ZERO, out=inputs)
-    return inputs.dot(layers[-1][0]) + layers[-1][1][None]
+    for depth, (weights, bias) in enumerate(layers):
+        inputs = _layer(inputs, weights, bias, -np.inf if depth == 0 else 0.0)
+    return inputs
+
+
+@kernel
+def _layer(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: float) -> np.ndarray:
+    """A step's few rows take NumPy longer to dispatch than to compute."""
+    found = np.empty((len(inputs), len(bias)), np.float32)
+    for i in range(len(inputs)):
+        row = found[i]
+        for k in range(len(bias)):
+            row[k] = bias[k]
+        for j in range(len(weights)):
+            signal, own = np.float32(max(inputs[i, j], floor)), weights[j]
+            for k in range(len(bias)):
+                row[k] += signal * own[k]
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +90,16 @@ class ProfileFPE:
         self, profiler: Profiler, candidates: Sequence[Expression], linear_share: float
     ) -> np.ndarray:
         """Estimated shares of the error removed, the linear model's weighing `linear_share`."""
-        odds = np.exp(np.minimum(logits(self.layers, profiler.profiles(candidates)), 20))
-        return np.array(
-            [
-                (1 - linear_share) * _as_gain(forest) + linear_share * _as_gain(linear)
-                for forest, linear in odds.tolist()
-            ]
-        )
+        return _shares(logits(self.layers, profiler.profiles(candidates)), float(linear_share))
 
 
-def _as_gain(odds: float) -> float:
-    return 1 - 1 / (1 + USEFUL_GAIN * odds)
+@kernel
+def _shares(found: np.ndarray, linear_share: float) -> np.ndarray:
+    shares = np.zeros(len(found))
+    for i in range(len(found)):
+        for head, weight in enumerate((1 - linear_share, linear_share)):
+            shares[i] += weight * (1 - 1 / (1 + USEFUL_GAIN * np.exp(min(found[i, head], 20.0))))
+    return shares
 
 
 FPE = SignatureFPE | ProfileFPE
@@ -134,7 +147,12 @@ def _parse(text: bytes, name: str) -> FPE:
         layers = [tuple(np.array(part, np.float32) for part in each) for each in content["layers"]]
         model = _KINDS[content.pop("kind")](**content | {"layers": layers})
         width = len(PROFILE) if isinstance(model, ProfileFPE) else len(layers[0][0])
-        logits(model.layers, np.zeros((1, width)))
+        for weights, bias in layers:  # The kernel trusts these shapes.
+            if weights.shape != (width, len(bias)) or bias.ndim != 1:
+                raise ValueError("its layers do not fit together")
+            width = len(bias)
+        if width != (2 if isinstance(model, ProfileFPE) else 1):
+            raise ValueError("it has the wrong number of outputs")
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} is not a usable FPE model: {error}.") from None
     return model
