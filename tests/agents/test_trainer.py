@@ -43,12 +43,12 @@ def planted_share(trainer):
 @pytest.mark.parametrize("share_weights", [True, False])
 def test_the_trained_policy_picks_a_planted_interaction_far_more_often(share_weights):
     options = {"rounds": 1, "stage1_epochs": 60, "max_steps": 1, "replay_share": 0.0}
-    options |= {"focus": 0.0, "entropy_weight": 0.1}
+    options |= {"focus": 0.0, "novel": False}  # `novel` lets it try that action only once.
     trainer = make_trainer(policy="none", share_weights=share_weights, **options)
     untrained = planted_share(trainer)
     for _ in range(60):
         trainer.advance(0)
-    assert planted_share(trainer) > 5 * untrained > 0
+    assert planted_share(trainer) > 0.9 > 10 * untrained > 0
 
 
 def test_the_random_method_never_learns():
