@@ -11,6 +11,11 @@ from eafe.features import OPERATORS, Expression, parse
 _RESERVES = 150
 
 
+def draws_for(n_chains: int, share: float, rng: np.random.Generator) -> list[float]:
+    """A draw in [0, 1) for about `share` of the chains, and -1 for the others."""
+    return np.where(rng.random(n_chains) < share, rng.random(n_chains), -1).tolist()
+
+
 def by_rank(ranked: Sequence[Expression], draw: float) -> Expression | None:
     """For a draw in [0, 1), a feature with a chance of about 1 / rank. For a negative one, none."""
     return ranked[int(2 * (len(ranked) / 2 + 1) ** draw) - 2] if ranked and draw >= 0 else None
@@ -53,7 +58,7 @@ class ReplayBuffer:
         self, n_chains: int, share: float, rng: np.random.Generator
     ) -> list[Expression | None]:
         """Starts for about `share` of the chains. A shared buffer favours its best."""
-        draws = np.where(rng.random(n_chains) < share, rng.random(n_chains), -1).tolist()
+        draws = draws_for(n_chains, share, rng)
         if self.shared:
             best = self.best()
             return [by_rank(best, draw) for draw in draws]
@@ -75,7 +80,7 @@ class ReplayBuffer:
 
 
 class Reserves:
-    """The best candidates that take one step from the given columns, and never look at the target.
+    """The best candidates that join two given columns, with at most their weights fitted.
 
     Few gain enough to be accepted alone, but they seldom fit by chance, and together they help.
     """

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
-from eafe.agents.buffer import ReplayBuffer, Reserves, by_rank
+from eafe.agents.buffer import ReplayBuffer, Reserves, by_rank, draws_for
 from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
@@ -122,9 +122,9 @@ class Trainer:
         if not settings.focus:
             return starts
         # Most columns of a wide table matter little, and so do the chains that grow from them.
-        ranked, rng = self.board.ranked_pool(), self.job.rng
-        draws = np.where(rng.random(len(starts)) < settings.focus, rng.random(len(starts)), -1)
-        return [x or by_rank(ranked, draw) for x, draw in zip(starts, draws.tolist())]
+        ranked = self.board.ranked_pool()
+        draws = draws_for(len(starts), settings.focus, self.job.rng)
+        return [x or by_rank(ranked, draw) for x, draw in zip(starts, draws)]
 
     def _step(self, actions: np.ndarray) -> Batch:
         if self.settings.novel:

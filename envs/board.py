@@ -24,8 +24,8 @@ from eafe.scoring import (
     make_folds,
 )
 
-MOST_BOOSTED_CLASSES = 4
-"""Boosting grows a tree per class, so beyond this it judges only a search's final result."""
+# Boosting grows a tree per class, so beyond this it judges only a search's final result.
+_MOST_BOOSTED_CLASSES = 4
 _FULL_FOREST_ROWS = 800
 _LARGE_GAIN, _LARGE_CHOICES = 0.05, 60  # A gain is large beyond this, or so many choices' worth.
 _PER_OPERATOR = 0.3  # The choice of an operator, beside 1 for that of a column.
@@ -82,7 +82,7 @@ class Board:
         self.second_judges = self.judges
         if rules.paired:
             _, linear, named, boosting = self._evaluators(metric, 1, 2)
-            many = table.target.n_classes > MOST_BOOSTED_CLASSES
+            many = table.target.n_classes > _MOST_BOOSTED_CLASSES
             self.second_judges = self._panel(named, linear, None if many else boosting)
 
         self._chance: float | None = None

@@ -23,7 +23,6 @@ SHIPPED = ("paper", "default")
 USEFUL_GAIN = 0.03
 """The share of the error at which the target-aware FPE gives even odds."""
 
-_ZERO = np.zeros((), np.float32)
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
