@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
-from functools import cache
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
@@ -20,6 +19,7 @@ from eafe.workers import Abandoned, RemoteWorkers, Result, Workers
 _MOST = 4  # Each process holds its own torch and numba, about 400 MB.
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.02
+_EXECUTORS: dict[tuple[int, int], Any] = {}  # by parent and number
 
 
 class Processes(Workers):
@@ -73,7 +73,7 @@ class _Process(RemoteWorkers):
     """One other process. A call cannot be taken back, so abandoning it ends the process."""
 
     def __init__(self, number: int) -> None:
-        super().__init__(_executor(number, os.getpid()), 1)
+        super().__init__(_executor(number), 1)
 
     def call(self, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -83,17 +83,28 @@ class _Process(RemoteWorkers):
             raise
 
 
+def dismiss() -> None:
+    """End the processes that earlier fits have left. A fit that is using one does its work anew."""
+    for number in range(_MOST):
+        if executor := _EXECUTORS.pop((os.getpid(), number), None):
+            executor.shutdown(kill_workers=True)
+
+
 def _start(number: int, prepare: Callable[[], object]) -> "futures.Future[object]":
     try:
-        return _executor(number, os.getpid()).submit(prepare)
+        return _executor(number).submit(prepare)
     except RuntimeError:  # It has died, or was ended.
-        _executor.cache_clear()
-        return _executor(number, os.getpid()).submit(prepare)
+        _EXECUTORS.pop((os.getpid(), number), None)
+        return _executor(number).submit(prepare)
 
 
-@cache
-def _executor(number: int, parent: int) -> Any:
-    return loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_obey, initargs=(parent,))
+def _executor(number: int) -> Any:
+    parent = os.getpid()
+    if (parent, number) not in _EXECUTORS:
+        _EXECUTORS[parent, number] = loky.ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_obey, initargs=(parent,)
+        )
+    return _EXECUTORS[parent, number]
 
 
 def _obey(parent: int) -> None:

@@ -1,5 +1,6 @@
 """Where calls run: on this process's threads, on an executor, or on a Dask cluster."""
 
+import ctypes
 import os
 import pickle
 import sys
@@ -133,6 +134,12 @@ def open_workers(executor: Any, n_threads: int) -> Iterator[Workers]:
         yield workers
     finally:
         workers.close()
+
+
+def release_memory() -> None:
+    """Give back what threads have freed, which glibc would keep for each thread's own later use."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 class _Operators:

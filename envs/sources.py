@@ -39,7 +39,8 @@ def one_table(X: Any, y: Any, task: str, groups: Any, times: Any) -> Table:
         roles |= {role: split_target(X, name)[1] for role, name in named.items()}
         # A time is known for new rows, and may matter. A group's label would only be memorised.
         X = X.drop(columns=[name for role, name in named.items() if role != "times"])
-    return make_table(X, roles["y"], task, groups=roles["groups"], times=roles["times"])
+    table = make_table(X, roles["y"], task, groups=roles["groups"], times=roles["times"])
+    return table.take(slice(None))  # An array of its own, however large the table.
 
 
 def many_tables(tables: Collection) -> list[Table]:

@@ -79,3 +79,14 @@ def test_a_fit_on_two_processes_equals_one_on_one(customers, monkeypatch):
     assert remote
     assert one.result_.held_out == two.result_.held_out
     assert one.transform(X).equals(two.transform(X))
+
+
+def test_a_large_table_ends_idle_processes_and_gives_the_same_features(customers, monkeypatch):
+    X, y = customers(500)
+    brief = FeatureEngineer(n_jobs=2, repeats=1, options={"rounds": 1})
+    expected, other = brief.fit_transform(X, y), ready()[1]
+    for module in ("data.table", "search.pipeline"):
+        monkeypatch.setattr(f"eafe.{module}.LARGE_ROWS", 100)
+    assert brief.fit_transform(X, y).equals(expected)
+    assert brief.recipe_.features
+    assert ready()[1] != other

@@ -33,7 +33,7 @@ def records_path(folder: str, collector: str, job: Job) -> Path:
     """
     table = job.table
     digest = hashlib.sha256(repr((table.columns, table.target.labels, job.rules)).encode())
-    for array in (table.values, table.target.values, table.groups, table.times):
+    for array in (table.values[:], table.target.values, table.groups, table.times):
         digest.update(b"-" if array is None else array.tobytes())
     return Path(folder) / f"{collector}-{digest.hexdigest()[:16]}.json"
 

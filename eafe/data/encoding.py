@@ -1,10 +1,10 @@
 """Frames to matrices of floats."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -32,21 +32,60 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
         values are NaN.
     """
     require_columns(columns, frame.columns)
+    if len(frame) > _FEW_ROWS:
+        return LazyMatrix(frame, columns)[:]
+    at = [frame.columns.get_loc(column.name) for column in columns]
+    few = frame.shape[1] <= _FEW_COLUMNS
+    cells = frame.to_numpy(object)[:, at] if few else frame.take(at, axis=1).to_numpy(object)
     values = np.empty((len(columns), len(frame)))
-    if len(frame) <= _FEW_ROWS:
-        at = [frame.columns.get_loc(column.name) for column in columns]
-        few = frame.shape[1] <= _FEW_COLUMNS
-        cells = frame.to_numpy(object)[:, at] if few else frame.take(at, axis=1).to_numpy(object)
-        for row, column, own in zip(values, columns, cells.T.tolist()):
-            row[:] = [read_cell(column, cell) for cell in own]
-        values[np.isinf(values)] = np.nan
-    else:
-        sources = [read_series(column, frame[column.name]) for column in columns]
-        for start in range(0, len(frame), _BLOCK_ROWS):
-            block = values[:, start : start + _BLOCK_ROWS]
-            for row, source in zip(block, sources):
-                row[:] = source[start : start + _BLOCK_ROWS]
-            block[np.isinf(block)] = np.nan
+    for row, column, own in zip(values, columns, cells.T.tolist()):
+        row[:] = [read_cell(column, cell) for cell in own]
+    return _with_gaps(values, columns)
+
+
+class LazyMatrix:
+    """The matrix of `encode`, of which only the parts that are asked for are made.
+
+    A numeric column stays in the frame's own memory, and is never written to.
+    """
+
+    def __init__(self, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
+        self._sources = [(each, read_series(each, frame[each.name])) for each in columns]
+        self._n_rows = len(frame)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, columns: Any) -> np.ndarray:
+        """One column's values, or the matrix of several."""
+        chosen = np.arange(len(self))[columns]
+        values = _stack([self._sources[j] for j in chosen.flat], self._n_rows)
+        return values if chosen.ndim else values[0]
+
+    def take(self, rows: np.ndarray, axis: Literal[1]) -> np.ndarray:
+        """The matrix of the given rows."""
+        return _stack(self._sources, len(rows), rows)
+
+
+def _stack(
+    sources: Sequence[tuple[Column, np.ndarray]], n_rows: int, rows: np.ndarray | None = None
+) -> np.ndarray:
+    values = np.empty((len(sources), n_rows))
+    for start in range(0, n_rows, _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        at = block if rows is None else rows[block]
+        for row, (_, source) in zip(values[:, block], sources):
+            row[:] = source[at]
+        _with_gaps(values[:, block], [column for column, _ in sources])
+    return values
+
+
+def _with_gaps(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Turn infinities and missing-value codes to NaN, in place."""
+    values[np.isinf(values)] = np.nan
     for row, column in zip(values, columns):
         if column.missing and column.kind == Kind.NUMBER:
             row[np.isin(row, [c for c in column.missing if not isinstance(c, str)])] = np.nan

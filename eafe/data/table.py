@@ -9,7 +9,7 @@ import pandas as pd
 
 from eafe.data.cells import to_label
 from eafe.data.columns import Column, Kind, as_frame, unknown_name
-from eafe.data.encoding import encode
+from eafe.data.encoding import LazyMatrix, encode
 from eafe.data.inference import Missing, describe, infer_columns, missing_codes
 from eafe.data.limits import MAX_CLASSES, MIN_ROWS, check_size
 from eafe.data.notation import recall
@@ -18,6 +18,8 @@ from eafe.errors import InputError
 _TASKS = ("auto", "classification", "regression")
 # More distinct whole numbers than this are counts or scores.
 _FEW_CLASSES = 12
+LARGE_ROWS = 50_000
+"""The default preset only samples a table with more rows, so such a table is not copied."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Table:
     ----------
     columns, values
         The columns, and their matrix of shape (len(columns), n_rows) from `encode`.
+        Above `LARGE_ROWS` it is lazy, until `take` makes an array of it.
     groups
         Codes of rows that must stay in one fold, or None.
     times
@@ -58,7 +61,7 @@ class Table:
     """
 
     columns: tuple[Column, ...]
-    values: np.ndarray
+    values: np.ndarray | LazyMatrix
     target: Target
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
@@ -135,7 +138,8 @@ def make_table(
     columns = infer_columns(frame, types, missing, target.values)
     usable = tuple(column for column in columns if column.kind != Kind.UNUSED)
     unused = tuple(column for column in columns if column.kind == Kind.UNUSED)
-    return Table(usable, encode(frame, usable), target, groups, times, unused, len(y) - len(frame))
+    values = (LazyMatrix if len(frame) > LARGE_ROWS else encode)(frame, usable)
+    return Table(usable, values, target, groups, times, unused, len(y) - len(frame))
 
 
 def split_target(frame: pd.DataFrame, name: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -181,11 +185,11 @@ def _read_target(y: pd.Series, task: str, missing: tuple[float | str, ...]) -> T
         column, values = _read(y, Kind.CATEGORY, missing)  # words among the numbers are classes
     labelled = ~np.isnan(values)
     _check_rows(int(labelled.sum()))
-    distinct, first, codes = np.unique(values[labelled], return_index=True, return_inverse=True)
+    distinct = np.unique(values[labelled])
     if len(distinct) == 1:
         raise InputError(f"The target {y.name!r} is constant: it has one class or value only.")
     if task == "auto" and column.kind == Kind.NUMBER:
-        few = len(distinct) <= min(_FEW_CLASSES, len(codes) / 2)
+        few = len(distinct) <= min(_FEW_CLASSES, labelled.sum() / 2)
         if len(distinct) > 2 and not (few and (distinct == np.rint(distinct)).all()):
             task = "regression"
     if task == "regression":
@@ -195,6 +199,7 @@ def _read_target(y: pd.Series, task: str, missing: tuple[float | str, ...]) -> T
             f"The target {y.name!r} has {len(distinct):,} classes, over the limit of {MAX_CLASSES}."
             " If it is a quantity, pass task='regression' (--task regression)."
         )
+    _, first, codes = np.unique(values[labelled], return_index=True, return_inverse=True)
     examples = y[labelled].iloc[first].tolist()
     values[labelled] = codes
     return Target(values, tuple(str(to_label(cell)) for cell in examples), missing)

@@ -42,7 +42,8 @@ class Sharding:
     @classmethod
     def fit(cls, table: Table) -> "Sharding":
         """Hash the columns with the most distinct values."""
-        rows = table.values[:200, :: 1 + (table.n_rows - 1) // _MOST_REMEMBERED]
+        step = 1 + (table.n_rows - 1) // _MOST_REMEMBERED
+        rows = (table.take(slice(None, None, step)) if step > 1 else table).values[:200]
         exact, cut = _choose(table, rows[:, :: 1 + rows.shape[1] // 2000])
         values = dict(zip((each.name for each in table.columns), rows))
 

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,7 @@ def digest(table: Table) -> str:
     """A hash of all that a search sees of its table."""
     described = [each.to_dict() for each in (*table.columns, *table.unused)], table.target.labels
     found = hashlib.sha256(json.dumps(described).encode())
-    for values in (*table.values, table.target.values, table.groups, table.times):
+    for values in chain(table.values, (table.target.values, table.groups, table.times)):
         found.update(b"none" if values is None else np.ascontiguousarray(values).data)
     return found.hexdigest()
 

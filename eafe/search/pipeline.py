@@ -10,11 +10,12 @@ from multiprocessing import parent_process
 from eafe.agents.base import Proposal
 from eafe.agents.methods import get_method
 from eafe.data import Table, likely_leaks, likely_missing_codes, nearly_equals_target
+from eafe.data.table import LARGE_ROWS
 from eafe.envs import Board
 from eafe.features import Recipe
 from eafe.features.operator import BUILT_IN, OPERATORS
 from eafe.numerics.threads import thread_count
-from eafe.processes import Processes
+from eafe.processes import Processes, dismiss
 from eafe.scoring import sample
 from eafe.search.confirmation import judges
 from eafe.search.crossfit import N_SEARCHES, cross_fit
@@ -22,7 +23,7 @@ from eafe.search.result import Result, SearchScore
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
 from eafe.search.selection import ROWS, contributions
 from eafe.search.settings import Settings
-from eafe.workers import Workers, open_workers
+from eafe.workers import Workers, open_workers, release_memory
 
 LEAST_ROWS = 40
 """With fewer rows no gain could be told from chance, so the default preset does not search."""
@@ -47,12 +48,14 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
         proposal, score, curve = _as_in_the_paper(table, settings, deadline, monitor)
         result = replace(result, search_score=score, curves=[curve], details=[proposal.details])
     elif table.columns and table.n_rows >= LEAST_ROWS:
-        with _workers(settings) as workers:
+        with _workers(table, settings) as workers:
             _load(settings.method)  # Here, and not by several threads at once.
             proposal, held_out, outcomes = cross_fit(table, settings, deadline, monitor, workers)
         curves, details = [x.curve for x in outcomes], [x.proposal.details for x in outcomes]
         result = replace(result, held_out=held_out, curves=curves, details=details)
 
+    if table.n_rows > LARGE_ROWS:
+        release_memory()
     few = sample(table, ROWS, settings.seed)
     shares = contributions(few, proposal.features) if table.columns else {}
     ranked = sorted(proposal.features, key=lambda each: -shares[each])
@@ -67,13 +70,15 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
     )
 
 
-def _workers(settings: Settings) -> AbstractContextManager[Workers]:
+def _workers(table: Table, settings: Settings) -> AbstractContextManager[Workers]:
     """Processes report a search only when it ends, and do not share the user's own code."""
     n_jobs = thread_count(settings.n_jobs)
     is_brief = not settings.time_budget and not settings.options
     is_built_in = OPERATORS.keys() <= BUILT_IN and isinstance(settings.model, str | None)
     is_local = settings.executor is None and settings.device == "cpu"
-    if n_jobs > 1 and is_brief and is_built_in and is_local and parent_process() is None:
+    if table.n_rows > LARGE_ROWS:
+        dismiss()  # Memory is scarce, and threads do as well: the time goes to the forests.
+    elif n_jobs > 1 and is_brief and is_built_in and is_local and parent_process() is None:
         return nullcontext(Processes(n_jobs, partial(_load, settings.method)))
     return open_workers(settings.executor, n_jobs)
 
@@ -86,6 +91,7 @@ def _as_in_the_paper(
     table: Table, settings: Settings, deadline: float, monitor: Monitor
 ) -> tuple[Proposal, SearchScore, Curve]:
     """One search on all rows, reported by the score that it optimised."""
+    table = table.take(slice(None))  # Its columns are read again and again.
     board, n_threads = Board(table, rules_for(settings)), thread_count(settings.n_jobs)
     baseline = board.score()
     seconds = deadline - time.time() if deadline < math.inf else None

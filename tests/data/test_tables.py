@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from eafe.data import (
     make_table,
     split_target,
 )
+from eafe.data.table import LARGE_ROWS
 from eafe.errors import InputError
 
 N = 300
@@ -74,6 +76,30 @@ def test_a_row_reads_alone_as_in_a_batch(frame):
     assert columns == table.columns
     for i, row in enumerate(frame.iloc[:40, ::-1].to_dict("records")):
         np.testing.assert_array_equal(encode(as_frame([row]), columns)[:, 0], table.values[:, i])
+
+
+def test_a_large_table_reads_as_a_small_one_and_leaves_the_frame_alone(customers):
+    X, y = customers(LARGE_ROWS + 1)
+    X.loc[[3, 9000], ["weight", "height"]] = -1.0, np.inf
+    given, rows = X.copy(), np.arange(LARGE_ROWS, 0, -3)
+    table = make_table(X, y, missing=[-1])
+    expected = encode(X, table.columns)
+    assert np.isnan(expected[:2]).sum() == 4
+    np.testing.assert_array_equal(list(table.values), expected)
+    np.testing.assert_array_equal(table.values[[4, 0]], expected[[4, 0]])
+    np.testing.assert_array_equal(table.take(rows).values, expected[:, rows])
+    assert X.equals(given)
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("float64", "F"), ("float32", "C"), ("int32", "C")])
+def test_a_large_table_is_not_copied(dtype, order):
+    X = np.random.default_rng(0).uniform(0, 99, (LARGE_ROWS + 1, 60)).astype(dtype, order)
+    tracemalloc.start()
+    table = make_table(X, X[:, 0] > 50)
+    likely_leaks(table), likely_missing_codes(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
 
 
 def test_labels(frame):
