@@ -13,6 +13,7 @@ from threading import Condition, Lock
 from typing import Any, TypeVar
 
 import cloudpickle
+import pyarrow as pa
 
 from eafe.errors import InputError
 from eafe.features.operator import BUILT_IN, OPERATORS, REGISTERED
@@ -137,7 +138,8 @@ def open_workers(executor: Any, n_threads: int) -> Iterator[Workers]:
 
 
 def release_memory() -> None:
-    """Give back what threads have freed, which glibc would keep for each thread's own later use."""
+    """Give freed memory back. Arrow keeps it for itself, and glibc for the thread that freed it."""
+    pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
 

@@ -162,7 +162,7 @@ def read_series(column: Column, series: pd.Series) -> np.ndarray:
 
 def filled_text(series: pd.Series) -> Any:
     """A text column as an Arrow array, with null for each missing cell."""
-    text = pa.array(series)
+    text = pa.array(series.array)
     missing = pc.is_in(text, _MISSING_TEXT)
     return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
 

@@ -186,7 +186,9 @@ def _arrow_chunks(text: Any, separator: str, width: int, skip: int) -> Iterator[
         pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
     for batch in reader:
-        yield batch.slice(min(skip, len(batch))).to_pandas().set_axis(range(width), axis=1)
+        chunk = batch.slice(min(skip, len(batch))).to_pandas()
+        chunk.columns = range(width)
+        yield chunk
         skip = max(skip - len(batch), 0)
 
 

@@ -89,9 +89,9 @@ def rows_equal_to(cells: pd.DataFrame, expected: Sequence[str]) -> np.ndarray:
 
 def count_footer(cells: pd.DataFrame) -> int:
     """How many of the last rows are totals, notes or empty."""
-    tail = cells.iloc[-_FOOTER_ROWS:].to_numpy(dtype=object).tolist()
     count = 0
-    for row in reversed(tail[1:]):
+    for back in range(1, min(len(cells), _FOOTER_ROWS)):
+        row = cells.iloc[-back].tolist()
         if filled := _filled(row):
             label = filled[0]
             note = len(filled) == 1 < len(row) - 1 and not label.isalnum() and column_name(row[0])

@@ -88,7 +88,8 @@ def read_table(
         if kinds.get(name) == Kind.CATEGORY:
             columns[name] = columns[name].astype("category")
         notations[name] = notation | {"separator": source.separator}
-    frame = pd.DataFrame(columns, copy=False)
+    # Arrays, since pandas would align each series by its index.
+    frame = pd.DataFrame({name: series.array for name, series in columns.items()}, copy=False)
     remember(frame, notations)
     return frame
 
@@ -161,18 +162,22 @@ def _all_cells(path: Path, source: Source) -> pd.DataFrame:
         check_size(n_rows, len(source.header))
     if not n_rows:
         raise InputError(f"{path.name} has no rows of data.")
-    cells = pd.concat(chunks, ignore_index=True)
+    cells = pd.concat(chunks, ignore_index=True) if len(chunks) > 1 else chunks[0]
     kept = [
         i
         for i, name in enumerate(source.header)
         if column_name(name) or any(map(column_name, distinct_cells(cells[i])[1]))
     ]
-    cells, header = cells[kept], [source.header[i].strip() for i in kept]
+    # Each new frame costs time for every column, so none is made that is not needed.
+    cells = cells if len(kept) == cells.shape[1] else cells[kept]
+    header = [source.header[i].strip() for i in kept]
     skipped = rows_equal_to(cells, [""] * len(kept)) | rows_equal_to(cells, header)
     cells = cells[~skipped] if skipped.any() else cells
-    cells = cells.iloc[: len(cells) - count_footer(cells)].reset_index(drop=True)
+    if n_footer := count_footer(cells):
+        cells = cells.iloc[:-n_footer]
     names = _names(source.header)
-    return as_frame(cells.set_axis([names[i] for i in kept], axis=1))
+    cells.columns = [names[i] for i in kept]
+    return as_frame(cells)
 
 
 def _positions(columns: Sequence[Column], header: list[str]) -> dict[str, int]:
@@ -245,7 +250,7 @@ def _odd_digits(text: Any) -> list[str]:
 
 def _numbers(values: np.ndarray, index: pd.Index) -> pd.Series:
     whole = ((values == np.rint(values)) & (np.abs(values) < 2**53)).all()
-    return pd.Series(values.astype(np.int64) if whole else values, index)
+    return pd.Series(values.astype(np.int64 if whole else np.float64), index, copy=False)
 
 
 def _convert(series: pd.Series, column: Column) -> pd.Series:

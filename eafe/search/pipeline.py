@@ -78,6 +78,7 @@ def _workers(table: Table, settings: Settings) -> AbstractContextManager[Workers
     is_local = settings.executor is None and settings.device == "cpu"
     if table.n_rows > LARGE_ROWS:
         dismiss()  # Memory is scarce, and threads do as well: the time goes to the forests.
+        release_memory()
     elif n_jobs > 1 and is_brief and is_built_in and is_local and parent_process() is None:
         return nullcontext(Processes(n_jobs, partial(_load, settings.method)))
     return open_workers(settings.executor, n_jobs)
