@@ -106,6 +106,7 @@ class PPOSearch:
         return min((place.round + place.epoch / epochs) / settings.rounds, 1)
 
     def advance(self, time_used: float) -> Log:
+        self._keep_to_the_budget(time_used)
         board, stage = self.game.board, 1 + (self._place.epoch >= self.settings.stage1_epochs)
         tally = Tally(board)
         self.view.set_stage(stage)
@@ -118,7 +119,7 @@ class PPOSearch:
 
         log |= tally.log(stage)
         log |= {"charts/best_score": board.score(), "charts/features": len(board.accepted)}
-        self._move_on(time_used)
+        self._move_on()
         return log
 
     def proposal(self) -> Proposal:
@@ -173,13 +174,19 @@ class PPOSearch:
             agents = [self.game.board.slot[each.nodes()[0]] for each in shortlist]
             self.game.chains.reset(starts=shortlist, keep=True, agents=agents)
 
-    def _move_on(self, time_used: float) -> None:
+    def _keep_to_the_budget(self, time_used: float) -> None:
+        """End a stage that has had an epoch and its share of the time."""
         settings, place = self.settings, self._place
         into_round = time_used * settings.rounds - place.round
+        if place.epoch > settings.stage1_epochs:
+            if into_round >= 1 and place.round + 1 < settings.rounds:
+                place.round, place.epoch = place.round + 1, 0
+        elif place.epoch and into_round >= 0.5:
+            place.epoch = settings.stage1_epochs
+
+    def _move_on(self) -> None:
+        settings, place = self.settings, self._place
         place.epoch += 1
-        if place.epoch <= settings.stage1_epochs:
-            if into_round >= 0.5:
-                place.epoch = settings.stage1_epochs
-        elif place.epoch == settings.stage1_epochs + settings.stage2_epochs or into_round >= 1:
+        if place.epoch == settings.stage1_epochs + settings.stage2_epochs:
             place.round = settings.rounds if self.game.board.is_full else place.round + 1
             place.epoch = 0

@@ -55,7 +55,9 @@ class TrainerSettings(TwoStageSettings):
 
     rounds: int = option(4, "times that both stages are run", 1)
     stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
-    batch_size: int | None = option(None, "episodes per epoch; by default about 64 chains", 1)
+    batch_size: int | None = option(
+        None, "episodes per epoch; by default 64 chains, 128 if racing", 1
+    )
     learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
@@ -67,23 +69,25 @@ class TrainerSettings(TwoStageSettings):
     replay_share: float = option(0.5, "share of the chains that start from the buffer", 0, 1)
     focus: float = option(0.6, "share of the other chains that start from important columns", 0, 1)
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
-    patience: int | None = option(None, "idle stage-2 epochs before the best set is revised", 1)
-    stretch: bool = option(True, "a time budget may lengthen stage 1 as well as shorten it")
+    focus_partners: bool = option(False, "mostly offer important columns as partners")
+    race: bool = option(False, "a step's candidates race for one slot, which may be a taken one")
+    max_accepted: int = option(24, "the most new features in one set", 1)
+    stretch: bool = option(True, "a time budget may lengthen the schedule as well as shorten it")
 
 
 PAPER = TrainerSettings(
     rounds=1,
     stage1_epochs=200,
     stage2_epochs=200,
-    batch_size=32,
-    max_steps=5,
     learning_rate=0.01,
     entropy_weight=1.0,
     share_weights=False,
     policy="none",
     buffer_size=32,
-    focus=0.0,
+    replay_share=0.1,
+    focus=0.9,
     novel=False,
-    patience=4,
-    stretch=False,
+    focus_partners=True,
+    race=True,
+    max_accepted=48,
 )

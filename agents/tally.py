@@ -14,7 +14,7 @@ class Tally:
 
     def log(self, stage: int) -> Log:
         counts = self._board.counts - self._counts
-        evaluations = self._board.evaluator.n_fits - self._fits
+        evaluations = self._board.evaluator.n_fits - self._fits + counts["outrun"]
         log: Log = {
             "charts/stage": stage,
             "counts/candidates": counts["generated"],

@@ -1,23 +1,25 @@
 """Two-stage training (Algorithm 2 of the E-AFE paper), in one or more rounds."""
 
-import math
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
 from eafe.agents.buffer import ReplayBuffer, Reserves, by_rank, draws_for
+from eafe.agents.focus import feature_to_challenge, important_partners
 from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
 from eafe.agents.settings import TrainerSettings
 from eafe.agents.tally import Tally
 from eafe.envs import FeatureEnv, TwoStageReward
-from eafe.envs.chains import Batch, Keep
+from eafe.envs.chains import Batch
 from eafe.envs.rewards import Downstream
 from eafe.features import Expression, parse
 
-_CHAINS = 64
+_CHAINS, _RACING_CHAINS = 64, 128
+# Stage 1's most of a round's time. A race makes better use of it than the FPE does.
+_STAGE1_SHARE, _RACING_STAGE1_SHARE = 0.5, 0.05
 _MOST_STRETCH = 40
 _IDLE_ROUNDS = 3  # A search ends after so many without an acceptance.
 
@@ -30,8 +32,6 @@ class _Place:
     stage: int = 1
     epoch: int = 0  # within the stage
     idle: int = 0  # stage-2 epochs since a feature was last accepted
-    time_used: float = 0.0  # as the last epoch began
-    best_error: float = math.inf
     best_estimate: float = 0.0  # the highest gain that stage 1 has seen in this round
 
 
@@ -52,43 +52,54 @@ class Trainer:
         self.learner = Reinforce(policy, settings, job.rng)
         self.buffer = ReplayBuffer(settings.buffer_size, n_agents, shared)
         self.tried, self.reserves = Tried(bare.actions), Reserves()
-        self._episodes = settings.batch_size or max(1, round(_CHAINS / n_agents))
+        wanted = _RACING_CHAINS if settings.race else _CHAINS
+        self._episodes = settings.batch_size or max(1, round(wanted / n_agents))
         self._n_chains = self._episodes * n_agents
         self._place = _Place(stage=1 if settings.stage1_epochs else 2)
-        self._best: dict[Expression, int] = {}
+        self._best: tuple[Expression, ...] = ()
+        self._epochs = {1: settings.stage1_epochs, 2: settings.stage2_epochs}
+        if settings.stretch and job.timed:
+            self._epochs[2 if settings.race else 1] *= _MOST_STRETCH
 
     @property
     def progress(self) -> float:
         settings, place = self.settings, self._place
         first, second = settings.stage1_epochs, settings.stage2_epochs
-        done = min(place.epoch, first) if place.stage == 1 else first + place.epoch
+        done = min(place.epoch, first)
+        if place.stage == 2:
+            done = first + place.epoch * second // self._epochs[2]
         return min((place.round + done / (first + second)) / settings.rounds, 1)
 
     def advance(self, time_used: float) -> Log:
+        self._keep_to_the_budget(time_used)
         place, tally = self._place, Tally(self.board)
         self.env.set_stage(place.stage)
-        first = self.env.reset_batch(self._episodes, self._starts(), self._kept())
+        if self.settings.race and place.stage == 2:
+            self.board.challenged = feature_to_challenge(self.board, self.job.rng)
+        first = self.env.reset_batch(self._episodes, self._starts(), keep=True)
         place.idle += place.stage == 2
         log = self.learner.learn(self._note(first), self._step)
         self.buffer.trim()
 
         log |= tally.log(place.stage) | {
-            "charts/best_score": self._best_score(),
+            "charts/best_score": self.board.evaluator.metric.report(self._best_error()),
             "charts/best_estimate": place.best_estimate,
             "charts/features": len(self._best),
             "counts/steps": self._n_chains * self.env.chains.steps,
         }
-        self._move_on(time_used)
+        place.epoch += 1
+        if place.epoch >= self._epochs[place.stage]:
+            self._end_stage(last=self._is_exhausted())
         return log
 
     def proposal(self) -> Proposal:
-        return Proposal(tuple(self._best), reserves=self.reserves.best())
+        return Proposal(self._best, reserves=self.reserves.best())
 
     def state(self) -> State:
         return {
             "place": asdict(self._place),
             "accepted": list(map(list, self.board.accepted.items())),
-            "best": list(map(list, self._best.items())),
+            "best": list(self._best),
             "learner": self.learner.state(),
             "buffer": self.buffer.state(),
             "tried": self.tried.state(),
@@ -97,20 +108,12 @@ class Trainer:
 
     def restore(self, state: State) -> None:
         self._place = _Place(**state["place"])
-        self._best = {parse(each): agent for each, agent in state["best"]}
+        self._best = tuple(map(parse, state["best"]))
         self.board.set_accepted((parse(each), agent) for each, agent in state["accepted"])
         self.learner.restore(state["learner"])
         self.buffer.restore(state["buffer"])
         self.tried.restore(state["tried"])
         self.reserves.restore(state["reserves"])
-
-    def _kept(self) -> Keep:
-        """The accepted features; or once they have stalled, the best set less one or two."""
-        if self._place.idle != self.settings.patience:
-            return True
-        self._place.idle, rng = 0, self.job.rng
-        out = rng.permutation(len(self._best))[: rng.integers(1, 3)]
-        return dict(each for i, each in enumerate(self._best.items()) if i not in out)
 
     def _starts(self) -> list[Expression | None]:
         settings, place = self.settings, self._place
@@ -132,37 +135,46 @@ class Trainer:
         return self._note(self.env.step_batch(actions))
 
     def _note(self, batch: Batch) -> Batch:
-        place = self._place
+        settings, place, board = self.settings, self._place, self.board
         if place.stage == 1:
             self.buffer.add(batch.candidates, batch.gains)
             self.reserves.add(batch.candidates, batch.gains)
             place.best_estimate = float(np.fmax.reduce(batch.gains, initial=place.best_estimate))
         if batch.accepted:
-            place.idle, error = 0, self.board.evaluator.error(self.board.pool)
-            # Only a trainer that goes back has several sets to choose from.
-            if error <= place.best_error or self.settings.patience is None:
-                place.best_error, self._best = error, dict(self.board.accepted)
+            place.idle = 0
+            # A race may accept what lowers the score, so its last set need not be its best.
+            if not settings.race or board.evaluator.error(board.pool) < self._best_error():
+                self._best = tuple(board.accepted)
             self.tried.clear()  # The residual has changed, and with it what each action is worth.
-        if self.settings.novel:
-            batch = batch._replace(legal=self.tried.restrict(batch.legal, self.env.chains.features))
-        return batch
+        legal, chains = batch.legal, self.env.chains
+        if settings.focus_partners:
+            legal = important_partners(legal, board, chains.actions, self.job.rng)
+        if settings.novel:
+            legal = self.tried.restrict(legal, chains.features)
+        return batch._replace(legal=legal)
 
-    def _best_score(self) -> float:
-        evaluator = self.board.evaluator
-        return evaluator.metric.report(evaluator.error((*self.board.columns, *self._best)))
+    def _best_error(self) -> float:
+        return self.board.evaluator.error((*self.board.columns, *self._best))
 
-    def _move_on(self, time_used: float) -> None:
+    def _is_exhausted(self) -> bool:
+        is_closed = self.board.is_full and not self.settings.race
+        return is_closed or self._place.idle >= _IDLE_ROUNDS * self._epochs[2]
+
+    def _keep_to_the_budget(self, time_used: float) -> None:
+        """End a stage that has had an epoch and its share of the time."""
         settings, place = self.settings, self._place
-        place.epoch += 1
-        # The clock was read before this epoch, which took about as long as the one before.
-        now, place.time_used = 2 * time_used - min(place.time_used, time_used), time_used
-        into_round = now * settings.rounds - place.round
+        into_round = time_used * settings.rounds - place.round
         if place.stage == 1:
-            stretched = settings.stretch and self.job.timed
-            most = settings.stage1_epochs * (_MOST_STRETCH if stretched else 1)
-            if place.epoch >= most or into_round >= (0.5 if settings.stretch else 0.25):
-                place.stage, place.epoch = 2, 0
-        elif place.epoch >= settings.stage2_epochs or into_round >= 1:
-            exhausted = self.board.is_full or place.idle >= _IDLE_ROUNDS * settings.stage2_epochs
-            place.round = settings.rounds if exhausted else place.round + 1
-            place.stage, place.epoch, place.best_estimate = 1 if settings.stage1_epochs else 2, 0, 0
+            is_due = into_round >= (_RACING_STAGE1_SHARE if settings.race else _STAGE1_SHARE)
+        else:
+            is_due = into_round >= 1 and place.round + 1 < settings.rounds
+        if is_due and place.epoch:
+            self._end_stage(last=False)
+
+    def _end_stage(self, last: bool) -> None:
+        """Go on to stage 2, or from there to the next round, unless this one is to be the last."""
+        place = self._place
+        if place.stage == 2:
+            place.round = self.settings.rounds if last else place.round + 1
+            place.best_estimate = 0
+        place.stage, place.epoch = 1 if place.stage == 2 and self._epochs[1] else 2, 0

@@ -73,7 +73,7 @@ def rescore(table: Table, formulas: list[str], model: Model, fold_seeds: tuple[i
 
 
 def sklearn_forest(table: Table) -> Model:
-    """As many trees as the search has, so that only the folds and the forest's luck differ."""
+    """The forest of the authors' scikit-learn evaluator."""
     if table.target.n_classes:
         return get_model(RandomForestClassifier(20))
     return get_model(RandomForestRegressor(10))

@@ -4,6 +4,7 @@ Each table's search is kept in the output folder, so a second run goes on where 
 Delete the `rescored` folder in it to score the kept formulas again without searching.
 """
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -25,9 +26,14 @@ from eafe.data import Table, make_table
 from eafe.scoring import Forest
 from eafe.search.settings import Settings
 
+REGRESSION_TREES = 100
+"""The published regression scores come from Weka, whose forest has this many by default."""
+
 
 def timed_search(table: Table, settings: Settings) -> Record:
     warm_up(table)
+    if not table.target.n_classes:
+        settings = replace(settings, options={"n_trees": REGRESSION_TREES})
     return search(table, settings)
 
 
@@ -38,15 +44,13 @@ def second_opinions(table: Table, formulas: list[str]) -> Record:
         "fresh: with features": rescore(table, formulas, forest, FRESH_FOLDS),
     }
     if not table.target.n_classes:
-        found["100 trees"] = rescore(table, formulas, Forest(100), (RULES.fold_seed,))
+        found["10 trees"] = rescore(table, formulas, Forest(10), (RULES.fold_seed,))
     return found
 
 
-def epochs_completed(run: Record, planned: int) -> tuple[int, int]:
-    """In each stage. If the budget ended the search, it cut the last epoch short."""
-    stages = [epoch["stage"] for epoch in run["epochs"]]
-    if stages.count(2) < planned:
-        stages = stages[:-1]
+def epochs_completed(run: Record) -> tuple[int, int]:
+    """In each stage. The last epoch is left out, since the budget cuts it short."""
+    stages = [epoch["stage"] for epoch in run["epochs"][:-1]]
     return stages.count(1), stages.count(2)
 
 
@@ -80,7 +84,7 @@ def main() -> None:
     for name in options.tables or published.dropna().index:
         table, file = make_table(*load(options.folder, name)), f"{name}.json"
         run = kept(output / file, partial(timed_search, table, settings))
-        first, second = epochs_completed(run, settings.method_settings().stage2_epochs)
+        first, second = epochs_completed(run)
         rows[name] = {
             "epochs": f"{first} + {second}",
             "features": len(run["formulas"]),

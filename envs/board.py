@@ -57,13 +57,15 @@ class Board:
         Each accepted feature, in order, with the number of the subgroup that it joined.
     pool : tuple of Expression
         The columns, then the accepted features.
+    challenged : Expression or None
+        The accepted feature that the next one replaces. With None, that takes a free slot.
     evaluator : Evaluator
         Cross-validates the downstream model.
     judges, second_judges : dict
         The evaluators whose weighted gains score a candidate, and those that must agree before it
         is accepted. In the default preset these use other folds, more trees, and boosting too.
     counts : Counter
-        Candidates "generated", "gated" out and "scored" so far.
+        Candidates "generated", "scored", "gated" out and "outrun" in a race so far.
     """
 
     def __init__(self, table: Table, rules: Rules) -> None:
@@ -78,6 +80,10 @@ class Board:
 
         metric = rules.metric_for(table)
         self.forest, self.linear, self.evaluator, _ = self._evaluators(metric, 0, 1)
+        if rules.race and rules.n_trees and not rules.paired:
+            # The paper's few trees are enough to rank candidates, however many give the verdict.
+            folds, forest = self.forest.folds, Forest(seed=rules.fold_seed)
+            self.forest = Evaluator(self.bench.source, table.target, folds, forest, metric)
         self.judges = self._panel(self.evaluator, self.linear)
         self.second_judges = self.judges
         if rules.paired:
@@ -128,6 +134,7 @@ class Board:
     def set_accepted(self, accepted: Iterable[tuple[Expression, int]]) -> None:
         """Replace the accepted features, given with their subgroups."""
         self.accepted = dict(accepted)
+        self.challenged: Expression | None = None
         self.pool = (*self.columns, *self.accepted)
         self.slot = {feature: i for i, feature in enumerate(self.pool)}
         self.profiler, self._ranked = self._bare, list[Expression]()
@@ -135,7 +142,18 @@ class Board:
             self.profiler = Profiler(self.bench, self.pool, self.forest, self.linear)
 
     def accept(self, feature: Expression, subgroup: int) -> None:
-        self.set_accepted([*self.accepted.items(), (feature, subgroup)])
+        """Give a feature the open slot. If it won that from another, it must now defend it."""
+        accepted, place = list(self.accepted.items()), self.open_slot - len(self.columns)
+        self.set_accepted([*accepted[:place], (feature, subgroup), *accepted[place + 1 :]])
+        if place < len(accepted):
+            self.challenged = feature
+
+    @property
+    def open_slot(self) -> int:
+        """Where the next accepted feature goes. A swap in place keeps a forest's other draws."""
+        if self.challenged is not None:
+            return self.slot[self.challenged]
+        return len(self.pool) - self.is_full
 
     def ranked_pool(self) -> list[Expression]:
         """The pool, by falling importance to the forest."""

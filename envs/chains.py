@@ -1,7 +1,7 @@
 """The rules of an episode, for any number of episodes at once."""
 
 from collections.abc import Sequence
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -126,22 +126,25 @@ class Chains:
         reward = 0.0 if isnan(gain) else gain - self.gains[chain]
         if reward < 0 and self.board.rules.backtrack:
             reward = 0.0
-            if self.features[
-                chain
-            ].order:  # The first step stays, or none could leave a good column.
+            # The first step stays, or none could leave a good column.
+            if self.features[chain].order:
                 return reward
         self.features[chain] = made
         if not isnan(gain):
             self.gains[chain] = gain
+        if self.board.rules.race:  # Nearly all lose, and a charge for that teaches not to try.
+            return gain if gain > 0 else 0.0
         return reward
 
     def _accept(
         self, made: list[Expression | None], scores: dict[Expression, float]
     ) -> dict[Expression, float]:
         board, accepted = self.board, {}
-        gaining = [each for each, gain in scores.items() if gain > board.rules.least_gain]
-        for feature in sorted(gaining, key=scores.__getitem__, reverse=True)[:_ACCEPTANCE_TRIES]:
-            if not board.is_full and self.reward.confirms(board, feature):
+        racing = board.rules.race
+        bar, tries = (-inf, 1) if racing else (board.rules.least_gain, _ACCEPTANCE_TRIES)
+        ahead = [each for each, gain in scores.items() if gain > bar]
+        for feature in sorted(ahead, key=scores.__getitem__, reverse=True)[:tries]:
+            if (racing or not board.is_full) and self.reward.confirms(board, feature):
                 board.accept(feature, int(self.agents[made.index(feature)]))
                 accepted[feature] = scores[feature]
         return accepted

@@ -12,7 +12,7 @@ from eafe.envs.board import Board
 from eafe.features import Expression
 from eafe.fpe import FPE
 from eafe.numerics.threads import thread_map
-from eafe.scoring import Evaluator, share_removed
+from eafe.scoring import Evaluator, Forest, race, share_removed
 
 _ALIKE = 0.9  # Of two candidates whose ranks correlate more, the gate lets one through.
 
@@ -42,12 +42,28 @@ class Downstream:
     interrupted: Callable[[], bool] = _never
 
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
-        return self._gains(board, candidates, board.judges)
+        if not board.rules.race:
+            return self._gains(board, candidates, board.judges)
+        judge = board.forest if board.rules.model is None else board.evaluator
+        board.counts["outrun"] += len(candidates) - 1
+        entry = board.pool, board.open_slot, candidates
+        return race(judge, *entry, self.n_threads, self.interrupted)
 
     def confirms(self, board: Board, candidate: Expression) -> bool:
+        if board.rules.race:
+            return self._takes_the_slot(board, candidate)
         # The best of several noisy gains is lucky, so other folds must show a gain as well.
         panels = board.judges, board.second_judges
         return all(self._gains(board, [candidate], x)[0] > board.rules.least_gain for x in panels)
+
+    def _takes_the_slot(self, board: Board, winner: Expression) -> bool:
+        pool, slot, judge = board.pool, board.open_slot, board.evaluator
+        if slot == len(pool) and judge.n_classes and isinstance(judge.model, Forest):
+            # Each node tries a few random columns. The more there are, the less of the forest a
+            # later swap disturbs, and the less of the score that was reached it puts at stake.
+            return True
+        changed = (*pool[:slot], winner, *pool[slot + 1 :])
+        return judge.smooth_error(changed) < judge.smooth_error(pool)
 
     def _gains(
         self, board: Board, candidates: Sequence[Expression], judges: dict[Evaluator, float]

@@ -26,6 +26,9 @@ class Rules:
         The pool's slots for accepted features.
     backtrack : bool
         A step that lowers a chain's gain is undone and earns 0, in place of a negative reward.
+    race : bool
+        A step's candidates race fold by fold for one slot, which may be an accepted feature's.
+        Only the winner can be accepted, and a chain earns its candidate's lead, or 0 if behind.
     model : "forest", "boosting", "linear" or a scikit-learn estimator, optional
         By default a forest, with a linear model weighing `linear_share`.
     metric : str, optional
@@ -57,6 +60,7 @@ class Rules:
     max_columns: int = 60
     max_accepted: int = 24
     backtrack: bool = True
+    race: bool = False
     model: Any = None
     linear_share: float = 0.05
     metric: str | None = None

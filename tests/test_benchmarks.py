@@ -97,10 +97,10 @@ def test_rescoring_agrees_with_the_search_on_its_folds():
 
 @pytest.mark.parametrize(
     ("stages", "completed"),
-    [([1, 1, 2, 2], (2, 2)), ([1, 1, 2], (2, 0)), ([1, 1], (1, 0)), ([], (0, 0))],
+    [([1, 1, 2, 2], (2, 1)), ([1, 1, 2], (2, 0)), ([1, 1], (1, 0)), ([], (0, 0))],
 )
 def test_an_epoch_cut_short_is_not_counted(stages, completed):
-    assert paper_scores.epochs_completed(_curve(*zip(stages)), planned=2) == completed
+    assert paper_scores.epochs_completed(_curve(*zip(stages))) == completed
 
 
 def test_time_to_the_same_score_includes_stage_one():

@@ -65,6 +65,11 @@ class Evaluator:
             self._errors.put(key, found, 400 + 8 * len(key))
         return found
 
+    def smooth_error(self, columns: Sequence[Any]) -> float:
+        """The metric's smooth stand-in for the error."""
+        tested = self.folds.tested
+        return self.metric.smooth_error(self.y[tested], self.predict(columns)[tested])
+
     def knows(self, columns: Sequence[Any]) -> bool:
         """Whether `error` would answer from memory."""
         return self._errors.get(tuple(columns)) is not None

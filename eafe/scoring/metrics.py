@@ -8,6 +8,8 @@ import numpy as np
 
 from eafe.errors import InputError
 
+_SOFTNESS = 0.1  # A row that is won by this share of the votes counts as 27% of a miss.
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -17,6 +19,11 @@ class Metric:
     task: str
     error: Callable[[np.ndarray, np.ndarray], float]
     is_loss: bool = False
+    smoothed: Callable[[np.ndarray, np.ndarray], float] | None = None
+
+    def smooth_error(self, y: np.ndarray, predictions: np.ndarray) -> float:
+        """The error; or for one that counts rows, a stand-in that tells ties apart."""
+        return (self.smoothed or self.error)(y, predictions)
 
     def report(self, error: float) -> float:
         """The usual figure: a loss as it is, anything else as 1 − error."""
@@ -52,6 +59,14 @@ def _f1_by_class(y: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _f1_micro(y: np.ndarray, chances: np.ndarray) -> float:
     return np.count_nonzero(chances.argmax(axis=1) != y) / len(y)
+
+
+def _soft_misses(y: np.ndarray, chances: np.ndarray) -> float:
+    """The share of rows missed, where a close call counts as about half a miss."""
+    rivals = chances.copy()
+    rivals[np.arange(len(y)), y.astype(np.intp)] = 0
+    margins = _chance_of_truth(y, chances) - rivals.max(axis=1)
+    return float((1 / (1 + np.exp(margins / _SOFTNESS))).sum() / len(y))
 
 
 def _f1_macro(y: np.ndarray, chances: np.ndarray) -> float:
@@ -91,7 +106,7 @@ METRICS = {
     for metric in (
         Metric("brier", "classification", _brier, is_loss=True),
         Metric("log_loss", "classification", _log_loss, is_loss=True),
-        Metric("f1_micro", "classification", _f1_micro),
+        Metric("f1_micro", "classification", _f1_micro, smoothed=_soft_misses),
         Metric("f1_macro", "classification", _f1_macro),
         Metric("f1_weighted", "classification", _f1_weighted),
         Metric("auc", "classification", _auc),

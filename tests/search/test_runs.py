@@ -18,7 +18,7 @@ from eafe.search.settings import Settings
 
 BRIEF = {
     "default": {"rounds": 2, "stage1_epochs": 2, "stage2_epochs": 1},
-    "paper": {"stage1_epochs": 2, "stage2_epochs": 4, "batch_size": 2, "patience": 1},
+    "paper": {"stage1_epochs": 2, "stage2_epochs": 4, "batch_size": 2},
 }
 
 
