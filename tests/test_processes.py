@@ -85,7 +85,7 @@ def test_a_large_table_ends_idle_processes_and_gives_the_same_features(customers
     X, y = customers(500)
     brief = FeatureEngineer(n_jobs=2, repeats=1, options={"rounds": 1})
     expected, other = brief.fit_transform(X, y), ready()[1]
-    for module in ("data.table", "search.pipeline"):
+    for module in ("data.encoding", "search.pipeline"):
         monkeypatch.setattr(f"eafe.{module}.LARGE_ROWS", 100)
     assert brief.fit_transform(X, y).equals(expected)
     assert brief.recipe_.features

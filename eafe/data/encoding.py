@@ -15,6 +15,8 @@ from eafe.data.cells import MICROSECONDS_PER_DAY, MISSING_TEXT, to_days, to_numb
 from eafe.data.columns import Column, Kind, listing
 from eafe.errors import InputError
 
+LARGE_ROWS = 50_000
+"""The default preset only samples a table with more rows, so such a table is not copied."""
 # Up to here, taking columns out of a frame costs more than reading its cells one by one.
 _FEW_ROWS, _FEW_COLUMNS = 8, 500
 # A row-major array is transposed in blocks that stay in the cache.
@@ -31,9 +33,9 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
         Numbers, category codes (-1 if unseen) and days since 1970. Missing and infinite
         values are NaN.
     """
-    require_columns(columns, frame.columns)
     if len(frame) > _FEW_ROWS:
         return LazyMatrix(frame, columns)[:]
+    require_columns(columns, frame.columns)
     at = [frame.columns.get_loc(column.name) for column in columns]
     few = frame.shape[1] <= _FEW_COLUMNS
     cells = frame.to_numpy(object)[:, at] if few else frame.take(at, axis=1).to_numpy(object)
@@ -50,24 +52,29 @@ class LazyMatrix:
     """
 
     def __init__(self, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
+        require_columns(columns, frame.columns)
         self._sources = [(each, read_series(each, frame[each.name])) for each in columns]
-        self._n_rows = len(frame)
-
-    def __len__(self) -> int:
-        return len(self._sources)
+        self.shape = len(columns), len(frame)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self.__getitem__, range(self.shape[0]))
 
-    def __getitem__(self, columns: Any) -> np.ndarray:
-        """One column's values, or the matrix of several."""
-        chosen = np.arange(len(self))[columns]
-        values = _stack([self._sources[j] for j in chosen.flat], self._n_rows)
+    def __getitem__(self, index: Any) -> np.ndarray:
+        """One column or several, and of those, all rows or a slice."""
+        columns, rows = index if isinstance(index, tuple) else (index, slice(None))
+        chosen = np.arange(self.shape[0])[columns]
+        sources = (self._sources[j] for j in chosen.flat)
+        values = _stack([(each, x[rows]) for each, x in sources], len(range(self.shape[1])[rows]))
         return values if chosen.ndim else values[0]
 
     def take(self, rows: np.ndarray, axis: Literal[1]) -> np.ndarray:
         """The matrix of the given rows."""
         return _stack(self._sources, len(rows), rows)
+
+
+def encode_lazily(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray | LazyMatrix:
+    """As `encode`, but without a copy of a large frame."""
+    return (LazyMatrix if len(frame) > LARGE_ROWS else encode)(frame, columns)
 
 
 def _stack(

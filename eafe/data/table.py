@@ -9,7 +9,7 @@ import pandas as pd
 
 from eafe.data.cells import to_label
 from eafe.data.columns import Column, Kind, as_frame, unknown_name
-from eafe.data.encoding import LazyMatrix, encode
+from eafe.data.encoding import LazyMatrix, encode, encode_lazily
 from eafe.data.inference import Missing, describe, infer_columns, missing_codes
 from eafe.data.limits import MAX_CLASSES, MIN_ROWS, check_size
 from eafe.data.notation import recall
@@ -18,8 +18,6 @@ from eafe.errors import InputError
 _TASKS = ("auto", "classification", "regression")
 # More distinct whole numbers than this are counts or scores.
 _FEW_CLASSES = 12
-LARGE_ROWS = 50_000
-"""The default preset only samples a table with more rows, so such a table is not copied."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,8 @@ class Table:
     Attributes
     ----------
     columns, values
-        The columns, and their matrix of shape (len(columns), n_rows) from `encode`.
-        Above `LARGE_ROWS` it is lazy, until `take` makes an array of it.
+        The columns, and their matrix of shape (len(columns), n_rows) from `encode_lazily`.
+        After `take` it is an array.
     groups
         Codes of rows that must stay in one fold, or None.
     times
@@ -138,7 +136,7 @@ def make_table(
     columns = infer_columns(frame, types, missing, target.values)
     usable = tuple(column for column in columns if column.kind != Kind.UNUSED)
     unused = tuple(column for column in columns if column.kind == Kind.UNUSED)
-    values = (LazyMatrix if len(frame) > LARGE_ROWS else encode)(frame, usable)
+    values = encode_lazily(frame, usable)
     return Table(usable, values, target, groups, times, unused, len(y) - len(frame))
 
 

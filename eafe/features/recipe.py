@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eafe.data import Column, Kind, Table, as_frame, encode, make_table
+from eafe.data import Column, Kind, Table, as_frame, make_table
 from eafe.data.columns import unknown_name
+from eafe.data.encoding import LazyMatrix, encode_lazily
 from eafe.data.notation import recall, remember
 from eafe.errors import InputError
 from eafe.features.expression import Expression, bracketed, parse
@@ -107,12 +108,14 @@ class Recipe:
         frame = as_frame(X)
         if clash := [name for name in self.names if name in frame.columns]:
             raise InputError(f"The table already has a column named {clash[0]!r}.")
-        values = self.compute(encode(frame, self.inputs), counts)
+        values = self.compute(encode_lazily(frame, self.inputs), counts)
         new = pd.DataFrame(values.T, frame.index, self._new_columns, copy=False)
         kept = frame.drop(columns=list(self.dropped), errors="ignore") if self.dropped else frame
         return pd.concat([kept, new], axis=1)
 
-    def compute(self, inputs: np.ndarray, counts: Counter[str] | None = None) -> np.ndarray:
+    def compute(
+        self, inputs: np.ndarray | LazyMatrix, counts: Counter[str] | None = None
+    ) -> np.ndarray:
         """The new features, shaped (features, rows), from the encoded `self.inputs`."""
         found = np.empty((len(self.features), inputs.shape[1]))
         with np.errstate(all="ignore"):

@@ -42,8 +42,7 @@ class Sharding:
     @classmethod
     def fit(cls, table: Table) -> "Sharding":
         """Hash the columns with the most distinct values."""
-        step = 1 + (table.n_rows - 1) // _MOST_REMEMBERED
-        rows = (table.take(slice(None, None, step)) if step > 1 else table).values[:200]
+        rows = table.values[:200, :: 1 + (table.n_rows - 1) // _MOST_REMEMBERED]
         exact, cut = _choose(table, rows[:, :: 1 + rows.shape[1] // 2000])
         values = dict(zip((each.name for each in table.columns), rows))
 

@@ -10,7 +10,7 @@ from multiprocessing import parent_process
 from eafe.agents.base import Proposal
 from eafe.agents.methods import get_method
 from eafe.data import Table, likely_leaks, likely_missing_codes, nearly_equals_target
-from eafe.data.table import LARGE_ROWS
+from eafe.data.encoding import LARGE_ROWS
 from eafe.envs import Board
 from eafe.features import Recipe
 from eafe.features.operator import BUILT_IN, OPERATORS

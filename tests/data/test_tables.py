@@ -18,7 +18,7 @@ from eafe.data import (
     make_table,
     split_target,
 )
-from eafe.data.table import LARGE_ROWS
+from eafe.data.encoding import LARGE_ROWS
 from eafe.errors import InputError
 
 N = 300
@@ -88,6 +88,7 @@ def test_a_large_table_reads_as_a_small_one_and_leaves_the_frame_alone(customers
     np.testing.assert_array_equal(list(table.values), expected)
     np.testing.assert_array_equal(table.values[[4, 0]], expected[[4, 0]])
     np.testing.assert_array_equal(table.take(rows).values, expected[:, rows])
+    np.testing.assert_array_equal(table.values[1:, 3::2], expected[1:, 3::2])
     assert X.equals(given)
 
 
