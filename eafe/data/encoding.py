@@ -64,7 +64,8 @@ class LazyMatrix:
         columns, rows = index if isinstance(index, tuple) else (index, slice(None))
         chosen = np.arange(self.shape[0])[columns]
         sources = (self._sources[j] for j in chosen.flat)
-        values = _stack([(each, x[rows]) for each, x in sources], len(range(self.shape[1])[rows]))
+        n_rows = len(range(*rows.indices(self.shape[1])))
+        values = _stack([(each, x[rows]) for each, x in sources], n_rows)
         return values if chosen.ndim else values[0]
 
     def take(self, rows: np.ndarray, axis: Literal[1]) -> np.ndarray:
