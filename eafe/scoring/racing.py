@@ -42,7 +42,7 @@ def race(
     leads, running = np.zeros(len(candidates)), np.arange(len(candidates))
     for fold in range(len(evaluator.folds.singles)):
         first, last = ([evaluator.matrix(part, fold)] if part else [] for part in (before, after))
-        entrants = [candidates[i] for i in running]
+        entrants = [candidates[i] for i in running.tolist()]
         errors = np.array(thread_map(partial(trial, fold, first, last), entrants, n_threads))
         if np.isnan(errors).any():
             return np.full(len(candidates), np.nan)
