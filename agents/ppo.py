@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import gymnasium
@@ -16,6 +15,7 @@ from stable_baselines3.common.logger import Logger
 from eafe.agents.base import Job, Log, Proposal, State
 from eafe.agents.ppo_settings import PPOSettings
 from eafe.agents.reinforce import one_thread
+from eafe.agents.schedule import Schedule
 from eafe.agents.tally import Tally
 from eafe.envs import FeatureEnv, SingleAgentView, TwoStageReward
 from eafe.envs.rewards import Downstream
@@ -75,14 +75,6 @@ class _Watch(BaseCallback):
         return not self._interrupted()
 
 
-@dataclass
-class _Place:
-    """Where training stands in its schedule."""
-
-    round: int = 0
-    epoch: int = 0  # within the round, stage 1's first
-
-
 class PPOSearch:
     """Each epoch is one rollout from a fresh episode, and one update.
 
@@ -94,20 +86,19 @@ class PPOSearch:
         self.job, self.settings, self._device = job, settings, torch.device(job.device)
         self.game = FeatureEnv(job.table, job.rules, Downstream(job.n_threads, job.interrupted))
         self.view = SingleAgentView(TwoStageReward(self.game, gate=settings.gate))
-        self._env, self._place = _Cumulative(self.view), _Place()
+        self._env = _Cumulative(self.view)
+        self._schedule = Schedule(settings.rounds, (settings.stage1_epochs, settings.stage2_epochs))
         with _borrowed_generators(self._seed(), self._device):
             keywords = settings.keywords()
             self.model = MaskablePPO("MlpPolicy", self._env, device=self._device, **keywords)
 
     @property
     def progress(self) -> float:
-        settings, place = self.settings, self._place
-        epochs = settings.stage1_epochs + settings.stage2_epochs
-        return min((place.round + place.epoch / epochs) / settings.rounds, 1)
+        return self._schedule.progress
 
     def advance(self, time_used: float) -> Log:
-        self._keep_to_the_budget(time_used)
-        board, stage = self.game.board, 1 + (self._place.epoch >= self.settings.stage1_epochs)
+        self._schedule.begin_epoch(time_used)
+        board, stage = self.game.board, self._schedule.stage
         tally = Tally(board)
         self.view.set_stage(stage)
         if stage == 2:
@@ -119,7 +110,7 @@ class PPOSearch:
 
         log |= tally.log(stage)
         log |= {"charts/best_score": board.score(), "charts/features": len(board.accepted)}
-        self._move_on()
+        self._schedule.end_epoch(exhausted=board.is_full)
         return log
 
     def proposal(self) -> Proposal:
@@ -131,7 +122,7 @@ class PPOSearch:
 
         policy = self.model.policy
         return {
-            "place": asdict(self._place),
+            "schedule": self._schedule.state(),
             "accepted": list(map(list, self.game.board.accepted.items())),
             "shortlist": list(map(list, self._env.expected.items())),
             "weights": arrays(policy.state_dict()),
@@ -142,7 +133,8 @@ class PPOSearch:
         def tensors(arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
             return {name: torch.tensor(each) for name, each in arrays.items()}
 
-        self._place, policy = _Place(**state["place"]), self.model.policy
+        policy = self.model.policy
+        self._schedule.restore(state["schedule"])
         self.game.board.set_accepted((parse(each), agent) for each, agent in state["accepted"])
         self._env.expected = {parse(each): gain for each, gain in state["shortlist"]}
         policy.load_state_dict(tensors(state["weights"]))
@@ -173,20 +165,3 @@ class PPOSearch:
         if shortlist:
             agents = [self.game.board.slot[each.nodes()[0]] for each in shortlist]
             self.game.chains.reset(starts=shortlist, keep=True, agents=agents)
-
-    def _keep_to_the_budget(self, time_used: float) -> None:
-        """End a stage that has had an epoch and its share of the time."""
-        settings, place = self.settings, self._place
-        into_round = time_used * settings.rounds - place.round
-        if place.epoch > settings.stage1_epochs:
-            if into_round >= 1 and place.round + 1 < settings.rounds:
-                place.round, place.epoch = place.round + 1, 0
-        elif place.epoch and into_round >= 0.5:
-            place.epoch = settings.stage1_epochs
-
-    def _move_on(self) -> None:
-        settings, place = self.settings, self._place
-        place.epoch += 1
-        if place.epoch == settings.stage1_epochs + settings.stage2_epochs:
-            place.round = settings.rounds if self.game.board.is_full else place.round + 1
-            place.epoch = 0

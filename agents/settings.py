@@ -71,7 +71,7 @@ class TrainerSettings(TwoStageSettings):
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
     focus_partners: bool = option(False, "mostly offer important columns as partners")
     race: bool = option(False, "a step's candidates race for one slot, which may be a taken one")
-    max_accepted: int = option(24, "the most new features in one set", 1)
+    max_accepted: int | None = option(None, "the most new features in one set", 1)
     stretch: bool = option(True, "a time budget may lengthen the schedule as well as shorten it")
 
 

@@ -22,6 +22,7 @@ from eafe.scoring import (
     get_metric,
     get_model,
     make_folds,
+    paper_trees,
 )
 
 # Boosting grows a tree per class, so beyond this it judges only a search's final result.
@@ -58,9 +59,10 @@ class Board:
     pool : tuple of Expression
         The columns, then the accepted features.
     challenged : Expression or None
-        The accepted feature that the next one replaces. With None, that takes a free slot.
-    evaluator : Evaluator
-        Cross-validates the downstream model.
+        In a race, the accepted feature that the winner replaces. With None it takes a free slot,
+        or the last one if none is free.
+    evaluator, forest : Evaluator
+        They cross-validate the downstream model, and the forest that ranks columns.
     judges, second_judges : dict
         The evaluators whose weighted gains score a candidate, and those that must agree before it
         is accepted. In the default preset these use other folds, more trees, and boosting too.
@@ -78,9 +80,9 @@ class Board:
         self.columns = self.bench.columns
         self.counts: Counter[str] = Counter()
 
-        metric = rules.metric_for(table)
+        metric, n_classes = rules.metric_for(table), table.target.n_classes
         self.forest, self.linear, self.evaluator, _ = self._evaluators(metric, 0, 1)
-        if rules.race and rules.n_trees and not rules.paired:
+        if rules.race and not rules.paired and (rules.n_trees or 0) > paper_trees(n_classes):
             # The paper's few trees are enough to rank candidates, however many give the verdict.
             folds, forest = self.forest.folds, Forest(seed=rules.fold_seed)
             self.forest = Evaluator(self.bench.source, table.target, folds, forest, metric)
@@ -88,12 +90,12 @@ class Board:
         self.second_judges = self.judges
         if rules.paired:
             _, linear, named, boosting = self._evaluators(metric, 1, 2)
-            many = table.target.n_classes > _MOST_BOOSTED_CLASSES
+            many = n_classes > _MOST_BOOSTED_CLASSES
             self.second_judges = self._panel(named, linear, None if many else boosting)
 
         self._chance: float | None = None
         # A class label says less about a curve's shape than a number does.
-        self._per_fitted = 4 if table.target.n_classes else 1
+        self._per_fitted = 4 if n_classes else 1
         self._bare = Profiler(self.bench, self.columns, self.forest, self.linear)
         self.set_accepted(())
 
@@ -153,7 +155,15 @@ class Board:
         """Where the next accepted feature goes. A swap in place keeps a forest's other draws."""
         if self.challenged is not None:
             return self.slot[self.challenged]
-        return len(self.pool) - self.is_full
+        return len(self.pool) - (self.is_full and self.rules.race)
+
+    @property
+    def has_open_slot(self) -> bool:
+        return self.rules.race or not self.is_full
+
+    def pool_with(self, candidate: Expression) -> tuple[Expression, ...]:
+        """The pool as it would be with the candidate in the open slot."""
+        return (*self.pool[: self.open_slot], candidate, *self.pool[self.open_slot + 1 :])
 
     def ranked_pool(self) -> list[Expression]:
         """The pool, by falling importance to the forest."""

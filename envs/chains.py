@@ -15,8 +15,6 @@ from eafe.features import Expression, Type, default_operators, is_worth_trying, 
 _ACCEPTANCE_TRIES = 8  # Per step. Each try after an acceptance costs an evaluation.
 _NUMBER = int(Type.NUMBER)
 
-Keep = bool | dict[Expression, int]
-
 
 class Batch(NamedTuple):
     """The outcome of a reset or a step. Chain c is agent c % n_agents in episode c // n_agents."""
@@ -50,7 +48,7 @@ class Chains:
         self,
         n_episodes: int = 1,
         starts: Sequence[Expression | None] = (),
-        keep: Keep = False,
+        keep: bool = False,
         agents: Sequence[int] | None = None,
     ) -> Batch:
         """Begin new episodes.
@@ -59,13 +57,13 @@ class Chains:
         ----------
         starts : one feature or None per chain, optional
             A chain that is given a feature starts from it, scored, and not from its column.
-        keep : bool or dict
-            Keep the accepted features of earlier episodes: all, or these, with their subgroups.
+        keep : bool
+            Keep the accepted features of earlier episodes.
         agents : subgroup numbers, optional
             Who takes part in each episode. By default, all.
         """
-        if keep is not True:
-            self.board.set_accepted((keep or {}).items())
+        if not keep:
+            self.board.set_accepted(())
         everyone = range(len(self.board.columns))
         self.agents = [*(everyone if agents is None else agents)] * n_episodes
         self.features = [self.board.columns[i] for i in self.agents]
@@ -140,11 +138,11 @@ class Chains:
         self, made: list[Expression | None], scores: dict[Expression, float]
     ) -> dict[Expression, float]:
         board, accepted = self.board, {}
-        racing = board.rules.race
-        bar, tries = (-inf, 1) if racing else (board.rules.least_gain, _ACCEPTANCE_TRIES)
+        # A race has one winner, which `confirms` may take even if it is behind.
+        bar, tries = (-inf, 1) if board.rules.race else (board.rules.least_gain, _ACCEPTANCE_TRIES)
         ahead = [each for each, gain in scores.items() if gain > bar]
         for feature in sorted(ahead, key=scores.__getitem__, reverse=True)[:tries]:
-            if (racing or not board.is_full) and self.reward.confirms(board, feature):
+            if board.has_open_slot and self.reward.confirms(board, feature):
                 board.accept(feature, int(self.agents[made.index(feature)]))
                 accepted[feature] = scores[feature]
         return accepted

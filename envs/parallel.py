@@ -12,7 +12,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 from eafe.data import Table
 from eafe.data.columns import unknown_name
 from eafe.envs.board import Board
-from eafe.envs.chains import Batch, Chains, Keep
+from eafe.envs.chains import Batch, Chains
 from eafe.envs.episode import Episode
 from eafe.envs.observations import CHAIN, SLOT
 from eafe.envs.rewards import Downstream, Reward, Scored
@@ -97,7 +97,7 @@ class FeatureEnv(ParallelEnv[str, np.ndarray, int]):
         return self.action_spaces[agent]
 
     def reset_batch(
-        self, n_episodes: int, starts: Sequence[Expression | None] = (), keep: Keep = False
+        self, n_episodes: int, starts: Sequence[Expression | None] = (), keep: bool = False
     ) -> Batch:
         """Begin `n_episodes` episodes on one shared board. See `Chains.reset`."""
         return self.chains.reset(n_episodes, starts, keep)

@@ -33,9 +33,10 @@ def _never() -> bool:
 
 @dataclass
 class Downstream:
-    """The gain in the downstream models' cross-validation.
+    """The gain in the downstream models' cross-validation, or if the rules race, the lead in that.
 
-    Once `interrupted()` is true, no model is fitted. What was scored before can still be accepted.
+    Once `interrupted()` is true, no model is fitted. What was scored before can still be accepted,
+    but a race that is cut short has no winner.
     """
 
     n_threads: int = 1
@@ -46,8 +47,9 @@ class Downstream:
             return self._gains(board, candidates, board.judges)
         judge = board.forest if board.rules.model is None else board.evaluator
         board.counts["outrun"] += len(candidates) - 1
-        entry = board.pool, board.open_slot, candidates
-        return race(judge, *entry, self.n_threads, self.interrupted)
+        return race(
+            judge, board.pool, board.open_slot, candidates, self.n_threads, self.interrupted
+        )
 
     def confirms(self, board: Board, candidate: Expression) -> bool:
         if board.rules.race:
@@ -57,13 +59,12 @@ class Downstream:
         return all(self._gains(board, [candidate], x)[0] > board.rules.least_gain for x in panels)
 
     def _takes_the_slot(self, board: Board, winner: Expression) -> bool:
-        pool, slot, judge = board.pool, board.open_slot, board.evaluator
-        if slot == len(pool) and judge.n_classes and isinstance(judge.model, Forest):
-            # Each node tries a few random columns. The more there are, the less of the forest a
-            # later swap disturbs, and the less of the score that was reached it puts at stake.
+        judge, is_free = board.evaluator, board.open_slot == len(board.pool)
+        if is_free and judge.n_classes and isinstance(judge.model, Forest):
+            # A classifier's nodes try a few random columns. The more there are to draw from, the
+            # less a later swap disturbs the forest, so free slots are filled at any price.
             return True
-        changed = (*pool[:slot], winner, *pool[slot + 1 :])
-        return judge.smooth_error(changed) < judge.smooth_error(pool)
+        return judge.smooth_error(board.pool_with(winner)) < judge.smooth_error(board.pool)
 
     def _gains(
         self, board: Board, candidates: Sequence[Expression], judges: dict[Evaluator, float]
@@ -92,11 +93,11 @@ class Scored:
     score: Callable[[pd.DataFrame, np.ndarray], float]
 
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
-        def score(*extra: Expression) -> float:
-            frame = pd.DataFrame({str(x): board.bench.values(x) for x in (*board.pool, *extra)})
+        def score(columns: Sequence[Expression]) -> float:
+            frame = pd.DataFrame({str(x): board.bench.values(x) for x in columns})
             return self.score(frame, board.table.target.values.copy())
 
-        found = np.array([score(each) for each in candidates], float) - score()
+        found = np.array([score(board.pool_with(x)) for x in candidates], float) - score(board.pool)
         return np.where(np.isfinite(found), found, np.nan)
 
     def confirms(self, board: Board, candidate: Expression) -> bool:

@@ -8,7 +8,7 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from eafe.data.columns import unknown_name
-from eafe.envs.chains import Batch, Keep
+from eafe.envs.chains import Batch
 from eafe.envs.parallel import FeatureEnv
 from eafe.envs.rewards import Coin, Estimated, Gated, Reward
 from eafe.errors import InputError
@@ -80,7 +80,7 @@ class TwoStageReward(BaseParallelWrapper[str, np.ndarray, int]):
         return super().reset(seed=seed, options=options)
 
     def reset_batch(
-        self, n_episodes: int, starts: Sequence[Expression | None] = (), keep: Keep = False
+        self, n_episodes: int, starts: Sequence[Expression | None] = (), keep: bool = False
     ) -> Batch:
         self._count(n_episodes)
         return self._game.reset_batch(n_episodes, starts, keep)

@@ -4,7 +4,7 @@ from eafe.scoring.cross_validation import forest_cv_predict, forest_cv_score
 from eafe.scoring.evaluator import Evaluator, unit_target
 from eafe.scoring.folds import Folds, deal, make_folds, sample
 from eafe.scoring.metrics import METRICS, Metric, get_metric, share_removed
-from eafe.scoring.models import Boosting, Forest, Linear, Model, get_model
+from eafe.scoring.models import Boosting, Forest, Linear, Model, get_model, paper_trees
 from eafe.scoring.racing import race
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "get_metric",
     "get_model",
     "make_folds",
+    "paper_trees",
     "race",
     "sample",
     "share_removed",

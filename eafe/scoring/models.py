@@ -30,6 +30,11 @@ class Model(Protocol):
         """Out-of-fold class probabilities or fitted values, shaped (rows, outputs)."""
 
 
+def paper_trees(n_classes: int) -> int:
+    """The size of the E-AFE paper's forest."""
+    return 20 if n_classes else 10
+
+
 class _Trees:
     def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
         return bin_column(values)[None]
@@ -55,7 +60,7 @@ class Forest(_Trees):
         self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds
     ) -> tuple[np.ndarray, np.ndarray]:
         """The predictions, and each column's share of the fall in impurity."""
-        n_trees = self.n_trees or (20 if n_classes else 10)
+        n_trees = self.n_trees or paper_trees(n_classes)
         n_tried = math.isqrt(self.n_columns or len(x))
         growth = Growth(n_classes, n_tried, 1, _NO_LIMIT)
         order = np.argsort(y.astype(np.int16), kind="stable") if n_classes else np.arange(len(y))

@@ -42,7 +42,7 @@ def rules_for(settings: Settings) -> Rules:
     changes = {each.name: own[each.name] for each in fields(Rules) if each.name in own}
     shared = {"model": settings.model, "metric": settings.metric, "operators": settings.operators}
     changes |= {name: value for name, value in shared.items() if value is not None}
-    most = min(settings.max_features, changes.get("max_accepted", Rules.max_accepted))
+    most = min(settings.max_features, changes.get("max_accepted") or Rules.max_accepted)
     return get_rules(settings.preset, **changes | {"max_accepted": most})
 
 

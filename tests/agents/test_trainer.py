@@ -1,14 +1,17 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from eafe import FeatureEngineer
 from eafe.agents.base import Job
+from eafe.agents.focus import feature_to_challenge, important_partners
 from eafe.agents.policy import Policy
 from eafe.agents.trainer import Trainer
 from eafe.data import make_table
 from eafe.envs import FeatureEnv
-from eafe.features import PAPER
+from eafe.features import PAPER, parse
 from eafe.search.runner import rules_for
 from eafe.search.settings import Settings
 
@@ -94,3 +97,34 @@ def test_every_returned_feature_comes_from_a_policy_action(customers, monkeypatc
     monkeypatch.setattr(FeatureEnv, "step_batch", recording_step)
     engineer = FeatureEngineer(n_jobs=1, options={"rounds": 2}).fit(*customers(300))
     assert set() < set(engineer.recipe_.features) <= traced
+
+
+def test_a_race_goes_on_with_every_slot_taken_and_proposes_its_best_set():
+    options = {"stage1_epochs": 1, "stage2_epochs": 12, "batch_size": 4, "max_accepted": 2}
+    trainer, sets = make_trainer(preset="paper", **options), []
+    while trainer.progress < 1:
+        score = trainer.advance(0)["charts/best_score"]
+        sets.append(trainer.board.pool)
+        assert score >= trainer.board.score()
+    assert len({each for each in sets if len(each) == 6 + 2}) > 1
+    best = (*trainer.board.columns, *trainer.proposal().features)
+    assert 1 - trainer.board.evaluator.error(best) == score
+
+
+def test_important_partners_are_offered_more_often_and_every_one_sometimes():
+    trainer = make_trainer(preset="paper")
+    board, actions = trainer.board, trainer.env.actions
+    legal = trainer.env.reset_batch(100).legal
+    kept = important_partners(legal, board, actions, np.random.default_rng(0))
+    offers = kept.pairs[:, actions.names.index("add")].sum(axis=0)
+    by_importance = offers[[board.slot[each] for each in board.ranked_pool()]]
+    assert by_importance[0] > 2 * by_importance[-1] > 0
+    assert (kept.choices == legal.choices).all()
+    assert not (kept.pairs & ~legal.pairs).any()
+
+
+def test_the_least_important_feature_is_challenged_most():
+    board, rng = make_trainer(preset="paper", max_accepted=2).board, np.random.default_rng(0)
+    board.set_accepted([(parse("a * b"), 0), (parse("c + d"), 2)])
+    challenged = Counter(feature_to_challenge(board, rng) for _ in range(200))
+    assert challenged["c + d"] > challenged["a * b"] > 0 == challenged[None]
