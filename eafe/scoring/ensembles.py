@@ -85,8 +85,8 @@ def boost(
     logistic: bool,
     n_rounds: int,
     rate: float,
-) -> np.ndarray:
-    """Out-of-fold margins of Newton boosting, for squared error or for a 0/1 target."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Out-of-fold margins and importances of Newton boosting, for numbers or a 0/1 target."""
     n_columns, n_rows = bins.shape
     order, train = np.arange(n_rows), np.zeros(n_rows + 1, np.uint32)
     result, margin, importance = np.zeros(n_rows), np.empty(n_rows), np.zeros(n_columns)
@@ -112,4 +112,4 @@ def boost(
         for i in range(n_rows):
             if roles[fold, i] == TEST:
                 result[i] = margin[i]
-    return result
+    return result, importance

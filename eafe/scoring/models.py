@@ -13,11 +13,12 @@ from eafe.numerics.linear import regress, standardise
 from eafe.numerics.threads import thread_map
 from eafe.scoring import ensembles
 from eafe.scoring.binning import bin_column
-from eafe.scoring.folds import Folds
+from eafe.scoring.folds import TRAIN, Folds
 from eafe.scoring.workspace import Growth, make_workspace
 
 _NO_LIMIT = 1 << 30
 _MAX_INDICATORS = 24
+_RANKING_CLASSES = 6
 
 
 class Model(Protocol):
@@ -95,15 +96,26 @@ class Boosting(_Trees):
 
     n_rounds: int = 36
     rate: float = 0.16
+    depth: int = 6
 
     def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
-        growth = Growth(0, len(x), min(20, max(2, len(y) // 10)), 6)
-        space, schedule = make_workspace(x, y, 0), (self.n_rounds, self.rate)
+        boost = self._booster(x, n_classes, folds.roles)
+        return _one_against_rest(lambda y: boost(y)[0], y, n_classes)
 
-        def margins(y: np.ndarray) -> np.ndarray:
-            return ensembles.boost(x, space, y, folds.roles, growth, n_classes > 0, *schedule)
+    def importance(self, x: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+        """Each column's fall in loss on all rows. Of many classes, only the commonest count."""
+        boost, targets = self._booster(x, n_classes, np.full((1, len(y)), TRAIN, np.int8)), [y]
+        if n_classes > 2:
+            common = np.argsort(-np.bincount(y.astype(np.intp)), kind="stable")[:_RANKING_CLASSES]
+            targets = [(y == label).astype(np.float64) for label in common]
+        return np.sum([boost(each)[1] for each in targets], axis=0)
 
-        return _one_against_rest(margins, y, n_classes)
+    def _booster(
+        self, x: np.ndarray, n_classes: int, roles: np.ndarray
+    ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        growth = Growth(0, len(x), min(20, max(2, x.shape[1] // 10)), self.depth)
+        space, schedule = make_workspace(x, np.zeros(x.shape[1]), 0), (self.n_rounds, self.rate)
+        return lambda y: ensembles.boost(x, space, y, roles, growth, n_classes > 0, *schedule)
 
 
 @dataclass(frozen=True)

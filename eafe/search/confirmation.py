@@ -107,7 +107,12 @@ class BlindFold:
         return np.stack([each.predict(columns)[self._test] for each in self._evaluators], axis=1)
 
     def _source(self, feature: Expression) -> tuple[np.ndarray, bool]:
-        return (self._made[feature], False) if feature.order else self._bench.source(feature)
+        if feature.order:
+            return self._made[feature], False
+        values, is_category = self._bench.source(feature)
+        if is_category:  # No encoder knows where a new level stands among the old.
+            values = np.where(np.isin(values, values[self._train]), values, np.nan)
+        return values, is_category
 
 
 def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirmation:

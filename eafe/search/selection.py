@@ -10,13 +10,17 @@ from eafe.data import Table
 from eafe.envs import Rules
 from eafe.envs.board import narrow
 from eafe.features import Expression, Type, Workbench
-from eafe.scoring import Evaluator, Forest, get_metric, make_folds, sample
+from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sample
+from eafe.scoring.evaluator import unit_target
 
 ROWS = 3000
 """Merging and ranking look at about this many rows."""
 _DUPLICATE = 0.998  # Correlation above which two accepted features are near-duplicates.
 _ALIKE = 0.95  # Rank correlation above which a reserve gives a tree nothing new.
-_MOST_RESERVES = 30
+_SHORTLIST, _MOST_RESERVES = 150, 30
+_LEAST_ROOM = 20  # For accepted features, beside the reserves.
+_SHORT = 3  # Columns that a short formula may mention.
+_RANKER = Boosting(40, 0.15, depth=3)
 
 
 def merge(table: Table, proposals: Sequence[Proposal], rules: Rules) -> Proposal:
@@ -30,13 +34,31 @@ def merge(table: Table, proposals: Sequence[Proposal], rules: Rules) -> Proposal
 
 
 def line_ups(table: Table, proposal: Proposal, most: int) -> list[Proposal]:
-    """What could be returned: the accepted features, the reserves, or both."""
-    table, accepted = sample(table, ROWS), proposal.features
-    if len(accepted) > most:
-        accepted = tuple(x for x in contributions(table, accepted) if x in accepted)[:most]
-    reserves = _unlike(Workbench(table), proposal.reserves, min(most, _MOST_RESERVES))
-    both = tuple(dict.fromkeys(accepted + reserves))[:most]
-    return [Proposal(each, proposal.dropped) for each in (accepted, reserves or accepted, both)]
+    """What could be returned: the accepted features, the short ones with reserves, or all."""
+    bench = Workbench(sample(table, ROWS))
+    reserves = _most_used(bench, _unlike(bench, proposal.reserves, _SHORTLIST), _MOST_RESERVES)
+
+    def with_reserves(accepted: Sequence[Expression]) -> Sequence[Expression]:
+        room = min(most, max(most - len(reserves), _LEAST_ROOM))
+        return [*dict.fromkeys([*_most_used(bench, accepted, room), *reserves])][:most]
+
+    short = [x for x in proposal.features if x.size <= _SHORT and x.freedom < 1]
+    found = _most_used(bench, proposal.features, most), *map(with_reserves, (short, proposal.features))
+    return [Proposal(tuple(each), proposal.dropped) for each in found]
+
+
+def _most_used(bench: Workbench, features: Sequence[Expression], most: int) -> Sequence[Expression]:
+    """The features that boosting gains most from, if there are too many.
+
+    Unlike a ranking of each on its own, that passes over what a better one already provides.
+    """
+    if len(features) <= most:
+        return features
+    mentioned = dict.fromkeys(x for each in features for x in each.nodes() if not x.order)
+    x = np.concatenate([_RANKER.prepare(*bench.source(each)) for each in (*features, *mentioned)])
+    target = bench.table.target
+    used = _RANKER.importance(x, unit_target(target)[0], target.n_classes)[: len(features)]
+    return [features[i] for i in np.argsort(-used, kind="stable")[:most]]
 
 
 def _in_turns(rankings: Iterable[Sequence[Expression]]) -> list[Expression]:
