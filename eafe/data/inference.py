@@ -24,6 +24,8 @@ _TINY = 20
 _HEAD = 2000
 # A column counts up if this share of its steps is the smallest. A split takes some rows away.
 _EVEN = 0.4
+# Short labels are IDs if more than this share of them differ.
+_ID_SHARE = 0.9
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|no|nr|num|number|row|rowid|uid|record|serial|code|#)\.?$"
     r"|^id[\W_]|^unnamed)|[a-z](I[dD]|No|Number)$"
@@ -138,10 +140,13 @@ def _why_unused(column: Column, series: pd.Series, sort_keys: _SortKeys) -> str:
     if column.kind == Kind.NUMBER:
         return "ID" if _is_id(column.name, values, sort_keys) else ""
     filled = np.count_nonzero(~np.isnan(values))
-    if column.kind == Kind.CATEGORY and filled >= _TINY and len(column.levels) > filled / 2:
-        spaced = any(" " in level for level in column.levels)
-        return "free text" if spaced or len(column.levels) < 0.95 * filled else "ID"
-    return ""
+    if column.kind != Kind.CATEGORY or filled < _TINY or len(column.levels) <= filled / 2:
+        return ""
+    spaces = [level.count(" ") for level in column.levels[:: 1 + len(column.levels) // _HEAD]]
+    if np.median(spaces) > 1:
+        return "free text"
+    # A ticket or a household that a few rows share is still a key.
+    return "ID" if len(column.levels) > _ID_SHARE * filled else ""
 
 
 def _is_constant(values: np.ndarray) -> bool:
