@@ -16,13 +16,15 @@ from eafe.scoring import Evaluator, Folds, Metric, Model, deal, get_model
 _TREES = 48
 _MOST_COLUMNS = 200
 _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
-_CLEARLY = 1.0  # Standard errors by which the overall gain must exceed zero.
-# The most that a tree model may lose. A forest does better on the searches' union than on each
-# search's features, and boosting often does not.
-_TOLERATED_LOSS = {"forest": 0.015, "boosting": 0.0}
+# Standard errors by which the overall gain must exceed zero, or else one tree model's.
+_CLEARLY, _CLEARLY_ALONE = 1.5, 2.5
+# The most that a tree model may lose, and how many standard errors are first counted against it.
+# Spare columns make boosting overfit, while a forest does better on the union than on its parts.
+_TOLERATED_LOSS = {"forest": (0.015, 0.0), "boosting": (0.02, 1.5)}
+_MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
 # Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
-_HEAD_START, _CLUTTER = 0.006, 0.03  # See `choose`.
+_HEAD_STARTS, _CLUTTER = (0, 0.02, 0.025), 0.06  # See `choose`.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Gain:
 class Confirmation:
     """Each model's gain, their weighted mean, and whether that is clearly above zero.
 
-    `hurt` names the models that lose too much for the features to be kept.
+    `hurt` names the models that may lose too much for the features to be kept.
     """
 
     gains: tuple[Gain, ...]
@@ -140,11 +142,18 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
 
     scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
     gains = tuple(Gain(name, *(a + b)) for name, a, b in zip(panel, scores, each_model))
-    trees = [each for each in gains if each.model in _TOLERATED_LOSS]
-    slack = _TRADE * max([0, *(each.gain - _LARGE_GAIN for each in trees)])
-    hurt = tuple(x.model for x in trees if x.gain < -_TOLERATED_LOSS[x.model] - slack)
-    helps = bool(overall > _CLEARLY * spread[-1]) and not hurt
-    return Confirmation(gains, overall, low, high, helps, len(once), hurt)
+    trees = {name: j for j, name in enumerate(panel) if name in _TOLERATED_LOSS}
+    slack = _TRADE * max([0, *(gain[j] - _LARGE_GAIN for j in trees.values())])
+    hurt = tuple(name for name, j in trees.items() if _may_lose(name, gain[j] + slack, spread[j]))
+    is_clear = overall > _CLEARLY * spread[-1] or any(
+        gain[j] > _CLEARLY_ALONE * spread[j] for j in trees.values()
+    )
+    return Confirmation(gains, overall, low, high, bool(is_clear) and not hurt, len(once), hurt)
+
+
+def _may_lose(model: str, gain: float, spread: float) -> bool:
+    tolerated, n_errors = _TOLERATED_LOSS[model]
+    return gain - min(n_errors * spread, _MOST_DOUBT) < -tolerated
 
 
 def choose(
@@ -165,10 +174,9 @@ def choose(
         shares = _shares(np.array([_errors(metric, y, each, kept) for _, y, each in pooled]))
         trees = shares[:, :2]  # Or the one named model. The one that gains less counts most.
         worth = 0.7 * trees.min(axis=1) + 0.3 * trees.max(axis=1)
-        # The last and fullest is the best bet, unless the first gains so much that more is clutter.
+        # The fuller ones are the better bet, unless the first gains so much that more is clutter.
         worth[0] *= 1 + _CLUTTER
-        worth[-1] += _HEAD_START
-        return int(worth.argmax())
+        return int((worth + _HEAD_STARTS).argmax())
 
     fair = [each[preferred(each[0].rows)] for each in folds]
     return preferred(np.empty(0)), confirm(table, fair, rules)

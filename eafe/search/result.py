@@ -71,7 +71,7 @@ class Result:
         if held.low == held.high == 0:
             return "No new features: the search found none that help, so the columns are unchanged."
         reason = (
-            f"but {' and '.join(held.hurt)} did worse" if held.hurt else "not clearly above zero"
+            f"but {' and '.join(held.hurt)} may do worse" if held.hurt else "not clearly above zero"
         )
         return (
             f"No new features: on {held.n_rows:,} held-out rows the gain was {held.gain:z.1%} "
