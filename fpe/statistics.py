@@ -7,7 +7,7 @@ parts has length 1: the target, the forest's prediction, its residual, and the l
 import numpy as np
 
 from eafe.numerics.jit import inner, kernel
-from eafe.numerics.linear import dot, standardise
+from eafe.numerics.linear import dot, multiply, standardise
 
 TARGET, PREDICTION, FOREST_RESIDUAL, LINEAR_RESIDUAL = range(4)
 STATISTICS = (
@@ -135,31 +135,9 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right.T`. Unlike with BLAS, a row's result does not depend on the other rows."""
-    found = np.empty((len(left) + 3, len(right) + 1), f32)
-    last, last_right = len(left) - 1, len(right) - 1
-    for j in range(0, len(right), 2):
-        p, q = right[j], right[min(j + 1, last_right)]
-        for i in range(0, len(left), 4):
-            a, b = left[i], left[min(i + 1, last)]
-            c, d = left[min(i + 2, last)], left[min(i + 3, last)]
-            ap = bp = cp = dp = aq = bq = cq = dq = f32(0)
-            for k in range(len(p)):
-                ap, bp, cp, dp = (
-                    ap + a[k] * p[k],
-                    bp + b[k] * p[k],
-                    cp + c[k] * p[k],
-                    dp + d[k] * p[k],
-                )
-                aq, bq, cq, dq = (
-                    aq + a[k] * q[k],
-                    bq + b[k] * q[k],
-                    cq + c[k] * q[k],
-                    dq + d[k] * q[k],
-                )
-            found[i, j], found[i + 1, j], found[i + 2, j], found[i + 3, j] = ap, bp, cp, dp
-            j1 = j + 1
-            found[i, j1], found[i + 1, j1], found[i + 2, j1], found[i + 3, j1] = aq, bq, cq, dq
+    """`left @ right.T`."""
+    found = np.empty((len(left), len(right)), f32)
+    multiply(left, right, None, found)
     return found
 
 

@@ -143,10 +143,9 @@ def _why_unused(column: Column, series: pd.Series, sort_keys: _SortKeys) -> str:
     if column.kind != Kind.CATEGORY or filled < _TINY or len(column.levels) <= filled / 2:
         return ""
     spaces = [level.count(" ") for level in column.levels[:: 1 + len(column.levels) // _HEAD]]
-    if np.median(spaces) > 1:
-        return "free text"
-    # A ticket or a household that a few rows share is still a key.
-    return "ID" if len(column.levels) > _ID_SHARE * filled else ""
+    if np.median(spaces) <= 1 and len(column.levels) <= _ID_SHARE * filled:
+        return ""  # A ticket or a household that a few rows share is still a key.
+    return "free text" if any(spaces) else "ID"
 
 
 def _is_constant(values: np.ndarray) -> bool:

@@ -71,22 +71,28 @@ def solve(matrix: np.ndarray, vector: np.ndarray) -> None:
 
 
 @inner
-def _weighted_gram(design: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """At least the lower triangle, in blocks of 4 × 2, so that each load serves several sums."""
-    last = len(design) - 1
-    for a0 in range(0, last + 1, 4):
-        a1, a2, a3 = min(a0 + 1, last), min(a0 + 2, last), min(a0 + 3, last)
-        w, x, y, z = design[a0], design[a1], design[a2], design[a3]
-        for b0 in range(0, a3 + 1, 2):
-            b1 = min(b0 + 1, last)
-            left, right = design[b0], design[b1]
-            wp = xp = yp = zp = wq = xq = yq = zq = np.float32(0)
-            for i in range(len(weight)):
-                p, q = left[i] * weight[i], right[i] * weight[i]
-                wp, xp, yp, zp = wp + w[i] * p, xp + x[i] * p, yp + y[i] * p, zp + z[i] * p
-                wq, xq, yq, zq = wq + w[i] * q, xq + x[i] * q, yq + y[i] * q, zq + z[i] * q
-            out[a0, b0], out[a1, b0], out[a2, b0], out[a3, b0] = wp, xp, yp, zp
-            out[a0, b1], out[a1, b1], out[a2, b1], out[a3, b1] = wq, xq, yq, zq
+def multiply(left: np.ndarray, right: np.ndarray, weight: Any, out: np.ndarray) -> None:
+    """Write `left @ (right * weight).T` to `out`. With a weight, only the lower triangle is sure.
+
+    Unlike with BLAS, a row's result does not depend on the other rows. Blocks of 4 × 2 let each
+    load serve several sums.
+    """
+    last = len(left) - 1
+    for j in range(0, len(right), 2):
+        j1 = min(j + 1, len(right) - 1)
+        p, q = right[j], right[j1]
+        for i in range(0 if weight is None else j - j % 4, len(left), 4):
+            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a, b, c, d = left[i], left[i1], left[i2], left[i3]
+            ap = bp = cp = dp = aq = bq = cq = dq = np.float32(0)
+            for k in range(len(p)):
+                u, v = p[k], q[k]
+                if weight is not None:
+                    u, v = u * weight[k], v * weight[k]
+                ap, bp, cp, dp = ap + a[k] * u, bp + b[k] * u, cp + c[k] * u, dp + d[k] * u
+                aq, bq, cq, dq = aq + a[k] * v, bq + b[k] * v, cq + c[k] * v, dq + d[k] * v
+            out[i, j], out[i1, j], out[i2, j], out[i3, j] = ap, bp, cp, dp
+            out[i, j1], out[i1, j1], out[i2, j1], out[i3, j1] = aq, bq, cq, dq
 
 
 @kernel
@@ -105,7 +111,7 @@ def regress(design: np.ndarray, y: np.ndarray, ridge: float, newton_steps: int) 
             error[i] = y[i] - chance
             # The floor damps the steps that would overshoot on nearly separable rows.
             curvature[i] = max(chance * (1 - chance), 2e-3) if newton_steps else 1.0
-        _weighted_gram(design, curvature, hessian)
+        multiply(design, design, curvature, hessian)
         for a in range(size):
             penalty = ridge if a < size - 1 else 0.0
             hessian[a, a] = hessian[a, a] * (1 + 1e-5) + penalty

@@ -24,7 +24,7 @@ _TOLERATED_LOSS = {"forest": (0.015, 0.0), "boosting": (0.02, 1.5)}
 _MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
 # Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
-_HEAD_STARTS, _CLUTTER = (0, 0.02, 0.025), 0.06  # See `choose`.
+_HEAD_START, _CLUTTER = 0.02, 0.06  # See `choose`.
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,9 @@ def choose(
         worth = 0.7 * trees.min(axis=1) + 0.3 * trees.max(axis=1)
         # The fuller ones are the better bet, unless the first gains so much that more is clutter.
         worth[0] *= 1 + _CLUTTER
-        return int((worth + _HEAD_STARTS).argmax())
+        worth[1:] += _HEAD_START
+        worth[-1] += _HEAD_START / 4
+        return int(worth.argmax())
 
     fair = [each[preferred(each[0].rows)] for each in folds]
     return preferred(np.empty(0)), confirm(table, fair, rules)

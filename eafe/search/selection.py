@@ -10,8 +10,7 @@ from eafe.data import Table
 from eafe.envs import Rules
 from eafe.envs.board import narrow
 from eafe.features import Expression, Type, Workbench
-from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sample
-from eafe.scoring.evaluator import unit_target
+from eafe.scoring import Boosting, Evaluator, Forest, get_metric, make_folds, sample, unit_target
 
 ROWS = 3000
 """Merging and ranking look at about this many rows."""
@@ -43,7 +42,10 @@ def line_ups(table: Table, proposal: Proposal, most: int) -> list[Proposal]:
         return [*dict.fromkeys([*_most_used(bench, accepted, room), *reserves])][:most]
 
     short = [x for x in proposal.features if x.size <= _SHORT and x.freedom < 1]
-    found = _most_used(bench, proposal.features, most), *map(with_reserves, (short, proposal.features))
+    found = (
+        _most_used(bench, proposal.features, most),
+        *map(with_reserves, (short, proposal.features)),
+    )
     return [Proposal(tuple(each), proposal.dropped) for each in found]
 
 

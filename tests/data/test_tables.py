@@ -175,3 +175,19 @@ def test_missing_codes():
 def test_importing_is_light():
     check = "import sys, eafe.data; assert not {'sklearn', 'numba', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "distinct", "found"),
+    [
+        ("PC {}", 0.8, "category"),
+        ("t{}", 0.8, "category"),
+        ("t{}", 0.95, "ID"),
+        ("left at gate {}", 0.8, "free text"),
+        ("left at gate {}", 0.4, "category"),
+    ],
+)
+def test_short_labels_that_some_rows_share_are_keys(pattern, distinct, found):
+    labels = [pattern.format(i % int(200 * distinct)) for i in range(200)]
+    (column,) = infer_columns(pd.DataFrame({"label": labels}))
+    assert (column.note or column.kind) == found

@@ -1,5 +1,7 @@
 """Which of the searches' features are returned."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from eafe.data import make_table
 from eafe.envs import Rules
 from eafe.features import parse
 from eafe.search import crossfit
-from eafe.search.confirmation import Predictions, choose, confirm
+from eafe.search.confirmation import BlindFold, Predictions, choose, confirm
 from eafe.search.selection import line_ups, merge
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 4)), columns=list("abcd"))
@@ -31,8 +33,23 @@ def test_reserves_are_scored_single_steps_that_fit_nothing_to_the_target():
 def test_a_reserve_that_orders_the_rows_as_before_is_left_out():
     reserves = formulas("soft_log(a)", "a + b", "scaled_sum(a; b)", "c * d", "c - d")
     proposal = Proposal(formulas("a * b * c"), reserves=reserves)
-    found = [each.features for each in line_ups(make_table(X, X.a), proposal, 2)]
-    assert found == [proposal.features, ("a + b", "c * d"), (*proposal.features, "a + b")]
+    found = line_ups(make_table(X, X.a), proposal, 50)[-1].features
+    assert found == ("(a * b) * c", "a + b", "c * d", "c - d")
+
+
+def test_the_second_line_up_leaves_out_long_and_curved_formulas():
+    accepted = formulas("a * b", "curve(a + b)", "(a + b) * (c + d)")
+    found = line_ups(make_table(X, X.a), Proposal(accepted, reserves=formulas("c / d")), 50)
+    assert [x.features for x in found] == [accepted, ("a * b", "c / d"), (*accepted, "c / d")]
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 9])
+def test_of_many_reserves_those_that_boosting_uses_come_first(n_classes):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 12)), columns=[*"abcdefghijkl"])
+    y = pd.qcut(wide.k * wide.l, n_classes, labels=False) if n_classes else wide.k * wide.l
+    reserves = formulas(*(f"{a} * {b}" for a, b in combinations(wide, 2)))
+    found = line_ups(make_table(wide, y), Proposal(reserves=reserves), 50)[-1].features
+    assert (found[0], reserves[-1], len(found)) == ("k * l", "k * l", 30)
 
 
 @pytest.mark.parametrize(("model", "count"), [(None, 1), ("linear", 2)])
@@ -72,3 +89,25 @@ def test_choosing_among_useless_line_ups_does_not_flatter_the_reported_gain():
         reported.append(held_out.gain)
         winners.append(confirm(table, [each[best] for each in folds], rules).gain)
     assert abs(np.mean(reported)) < 0.015 < np.mean(winners)
+
+
+@pytest.mark.parametrize(("boosting", "kept"), [(0.9, True), (1.0, False)])
+def test_a_forest_s_gain_is_refused_while_boosting_may_lose(boosting, kept):
+    """Boosting's errors change at random, and in the second case are no smaller on the whole."""
+    rng, truth = np.random.default_rng(0), X.a.to_numpy()
+    before = rng.normal(0, 0.3, (600, 3, 1))
+    after = before * np.array([0.9, boosting, 1])[:, None]
+    after[:, 1] = rng.permutation(after[:, 1])
+    sides = (truth[:, None, None] + each for each in (before, after))
+    fold = Predictions(np.arange(600), truth, np.zeros((600, 1, 1)), *sides)
+    held_out = confirm(make_table(X, truth), [fold], Rules())
+    assert held_out.gain > 0.04
+    assert (held_out.helps, held_out.hurt) == (kept, () if kept else ("boosting",))
+
+
+def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
+    frame = pd.DataFrame({"code": [f"c{i:03}" for i in range(600)]})
+    table = make_table(frame, np.arange(600.0), types={"code": "category"})
+    rows = np.arange(600)
+    found = BlindFold(table, rows[::2], rows[1::2], Rules()).predictions(Proposal())
+    assert np.ptp(found.before, axis=0).max() == 0
