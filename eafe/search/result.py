@@ -51,7 +51,7 @@ class Result:
 
     @property
     def verdict(self) -> str:
-        """The result in one sentence."""
+        """The result in a sentence or two."""
         count = len(self.recipe.features)
         features = f"{count} new feature{'' if count == 1 else 's'}"
         if search := self.search_score:
@@ -73,10 +73,13 @@ class Result:
         reason = (
             f"but {' and '.join(held.hurt)} may do worse" if held.hurt else "not clearly above zero"
         )
-        return (
+        verdict = (
             f"No new features: on {held.n_rows:,} held-out rows the gain was {held.gain:z.1%} "
             f"({interval}), {reason}, so the columns are unchanged."
         )
+        if served := [repr(each.model) for each in held.gains if each.low > 0]:
+            verdict += f" If your model is {' or '.join(served)}, name it: that did gain."
+        return verdict
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the recipe's statistics, as JSON values."""

@@ -11,9 +11,10 @@ from eafe.agents.base import Proposal
 from eafe.agents.buffer import Reserves
 from eafe.data import make_table
 from eafe.envs import Rules
-from eafe.features import parse
+from eafe.features import Recipe, parse
 from eafe.search import crossfit
 from eafe.search.confirmation import BlindFold, Predictions, choose, confirm
+from eafe.search.result import Result
 from eafe.search.selection import line_ups, merge
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 4)), columns=list("abcd"))
@@ -103,6 +104,8 @@ def test_a_forest_s_gain_is_refused_while_boosting_may_lose(boosting, kept):
     held_out = confirm(make_table(X, truth), [fold], Rules())
     assert held_out.gain > 0.04
     assert (held_out.helps, held_out.hurt) == (kept, () if kept else ("boosting",))
+    verdict = Result(Recipe.fit(make_table(X, truth), ()), "1-rae", held_out).verdict
+    assert ("boosting may do worse" in verdict and "model is 'forest'" in verdict) != kept
 
 
 def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
