@@ -17,6 +17,10 @@ class Schedule:
         The most that stage 1 gets of a round's time.
     """
 
+    round: int
+    stage: int
+    epoch: int
+
     def __init__(
         self,
         rounds: int,
