@@ -1,7 +1,7 @@
 """Every method by name. Importing this is cheap: a method's code loads when it is used."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ from eafe.agents.graph.settings import GRAPH_PAPER, GraphSettings
 from eafe.agents.ppo_settings import PPO_PAPER, PPOSettings
 from eafe.agents.sequence.settings import GPT_FT_PAPER, MOAT_ALPHA, SequenceSettings
 from eafe.agents.sets import settings as sets
-from eafe.agents.settings import PAPER, MethodSettings, TrainerSettings
+from eafe.agents.settings import PAPER, SHORT_EPOCHS, MethodSettings, TrainerSettings
 from eafe.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,14 +23,17 @@ class Method:
     home: str
     default: MethodSettings
     paper: MethodSettings
+    timed_paper: dict[str, Any] = field(default_factory=dict)  # what a time budget changes
 
-    def settings(self, preset: str, changes: dict[str, Any]) -> MethodSettings:
+    def settings(self, preset: str, changes: dict[str, Any], timed: bool) -> MethodSettings:
         """The preset's settings, with the user's changes."""
         if preset not in PRESETS:
             raise InputError(f"Unknown preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
         known = [each.name for each in fields(self.default)]
         for name in sorted(changes.keys() - set(known)):
             raise InputError(f"This method has no setting {name!r}. It has: {', '.join(known)}.")
+        if timed and preset == "paper":
+            changes = self.timed_paper | changes
         return replace(getattr(self, preset), **changes)
 
     def load(self) -> "Callable[[Job, MethodSettings], Search]":
@@ -41,7 +44,7 @@ class Method:
 
 def _reinforce(**changes: Any) -> Method:
     default, paper = replace(TrainerSettings(), **changes), replace(PAPER, **changes)
-    return Method("eafe.agents.trainer:Trainer", default, paper)
+    return Method("eafe.agents.trainer:Trainer", default, paper, SHORT_EPOCHS)
 
 
 PRESETS = ("default", "paper")

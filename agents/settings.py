@@ -79,6 +79,8 @@ PAPER = TrainerSettings(
     rounds=1,
     stage1_epochs=200,
     stage2_epochs=200,
+    batch_size=32,
+    max_steps=5,
     learning_rate=0.01,
     entropy_weight=1.0,
     share_weights=False,
@@ -91,3 +93,5 @@ PAPER = TrainerSettings(
     race=True,
     max_accepted=48,
 )
+SHORT_EPOCHS = {"batch_size": None, "max_steps": 3}
+"""For the paper preset under a time budget, which may hold only a few of the paper's epochs."""

@@ -58,4 +58,5 @@ class Settings:
         return (1 if self.preset == "paper" else 2) if self.repeats is None else self.repeats
 
     def method_settings(self) -> MethodSettings:
-        return get_method(self.method).settings(self.preset, dict(self.options))
+        timed = self.time_budget is not None
+        return get_method(self.method).settings(self.preset, dict(self.options), timed)

@@ -128,3 +128,13 @@ def test_the_least_important_feature_is_challenged_most():
     board.set_accepted([(parse("a * b"), 0), (parse("c + d"), 2)])
     challenged = Counter(feature_to_challenge(board, rng) for _ in range(200))
     assert challenged["c + d"] > challenged["a * b"] > 0 == challenged[None]
+
+
+def test_the_paper_preset_has_the_paper_s_epochs_unless_time_is_short():
+    def sizes(**given):
+        found = Settings(preset="paper", **given).method_settings()
+        return found.stage1_epochs, found.stage2_epochs, found.batch_size, found.max_steps
+
+    assert sizes() == (200, 200, 32, 5)
+    assert sizes(time_budget=9) == (200, 200, None, 3)
+    assert sizes(time_budget=9, options={"batch_size": 32, "max_steps": 5}) == sizes()
