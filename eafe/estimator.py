@@ -136,7 +136,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         if not frame.columns.equals(self._given):
             frame = self._aligned(frame, by_name=_has_names(X))
-        wide = self.recipe_.transform(frame)
+        wide = self.recipe_.transform(frame, n_jobs=self.n_jobs)
         if hasattr(X, "columns"):
             return wide
         # Left to itself, pandas makes objects of booleans beside floats.

@@ -13,7 +13,7 @@ import pandas as pd
 
 from eafe.data import Column, Kind, Table, as_frame, make_table
 from eafe.data.columns import unknown_name
-from eafe.data.encoding import LazyMatrix, encode_lazily
+from eafe.data.encoding import LARGE_ROWS, LazyMatrix, encode_lazily
 from eafe.data.notation import recall, remember
 from eafe.errors import InputError
 from eafe.features.expression import Expression, bracketed, parse
@@ -21,6 +21,7 @@ from eafe.features.operator import OPERATORS, Type, get_operator, render
 from eafe.features.shards import Sharding
 from eafe.features.workbench import Fit, Workbench, apply
 from eafe.numerics import LARGEST
+from eafe.numerics.threads import thread_count, thread_map
 
 _BLOCK = 1 << 14  # Rows at a time, so that intermediate values stay in the processor's cache.
 _ONE_SIGN = {" - -": " + ", " + -": " - "}
@@ -59,7 +60,7 @@ class Recipe:
     @classmethod
     def fit(cls, table: Table, features: Iterable[str], dropped: Iterable[str] = ()) -> "Recipe":
         """Fit the statistics of formulas, given as expressions or as text, to a table."""
-        bench = Workbench(table, by_group=False, max_bytes=max(1 << 24, 160 * table.n_rows))
+        bench = Workbench(table, by_group=False, max_bytes=max(1 << 24, 96 * table.n_rows))
         parsed = (each if isinstance(each, Expression) else parse(each) for each in features)
         formulas = tuple(dict.fromkeys(parsed))
         fits = {}
@@ -95,7 +96,9 @@ class Recipe:
             each for each in self.columns if each.name in used or each.name in self.sharding.steps
         )
 
-    def transform(self, X: Any, counts: Counter[str] | None = None) -> pd.DataFrame:
+    def transform(
+        self, X: Any, counts: Counter[str] | None = None, n_jobs: int | None = -1
+    ) -> pd.DataFrame:
         """The given columns, then the new ones. Columns are matched by name, in any order.
 
         Parameters
@@ -104,24 +107,35 @@ class Recipe:
         counts : Counter, optional
             Is increased by the cells met that are "unseen categories", "zero divisors" or
             "out of range".
+        n_jobs : int
+            Threads for a large table; -1 for every core. The values do not depend on it.
         """
         frame = as_frame(X)
         if clash := [name for name in self.names if name in frame.columns]:
             raise InputError(f"The table already has a column named {clash[0]!r}.")
-        values = self.compute(encode_lazily(frame, self.inputs), counts)
+        n_threads = thread_count(n_jobs) if len(frame) > LARGE_ROWS else 1
+        values = self.compute(encode_lazily(frame, self.inputs), counts, n_threads)
         new = pd.DataFrame(values.T, frame.index, self._new_columns, copy=False)
         kept = frame.drop(columns=list(self.dropped), errors="ignore") if self.dropped else frame
         return pd.concat([kept, new], axis=1)
 
     def compute(
-        self, inputs: np.ndarray | LazyMatrix, counts: Counter[str] | None = None
+        self,
+        inputs: np.ndarray | LazyMatrix,
+        counts: Counter[str] | None = None,
+        n_threads: int = 1,
     ) -> np.ndarray:
         """The new features, shaped (features, rows), from the encoded `self.inputs`."""
         found = np.empty((len(self.features), inputs.shape[1]))
-        with np.errstate(all="ignore"):
-            for start in range(0, inputs.shape[1], _BLOCK):
-                block = slice(start, start + _BLOCK)
-                self._compute_block(inputs[:, block], found[:, block], counts)
+
+        def fill(start: int) -> Counter[str] | None:
+            block, own = slice(start, start + _BLOCK), None if counts is None else Counter[str]()
+            self._compute_block(inputs[:, block], found[:, block], own)
+            return own
+
+        for each in thread_map(fill, range(0, inputs.shape[1], _BLOCK), n_threads):
+            if counts is not None:
+                counts.update(each)
         return found
 
     def values(self, table: Table) -> dict[Expression, np.ndarray]:
@@ -204,6 +218,7 @@ class Recipe:
     def _new_columns(self) -> pd.Index:
         return pd.Index(self.names, dtype=str)
 
+    @np.errstate(all="ignore")
     def _compute_block(
         self, inputs: np.ndarray, out: np.ndarray, counts: Counter[str] | None
     ) -> None:

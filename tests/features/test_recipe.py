@@ -242,3 +242,13 @@ def test_saving_again_keeps_a_link_and_a_private_file_private(recipe, saved):
     recipe.drop("month(paid)").save(link)
     assert len(Recipe.load(saved).features) == len(FORMULAS) - 1
     assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_large_table_gets_the_same_values_and_counts_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=60_000), "b": rng.integers(5, size=60_000)})
+    recipe = Recipe.fit(make_table(X[:500], X["a"][:500] ** 2), ["curve(a)", "a / b"])
+    alone, shared = Counter(), Counter()
+    assert recipe.transform(X, alone, n_jobs=1).equals(recipe.transform(X, shared, n_jobs=3))
+    assert alone == shared
+    assert shared["zero divisors"] == (X["b"] == 0).sum()
