@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import parent_process
 
+import numpy as np
+
 from eafe.agents.base import Proposal
 from eafe.agents.methods import get_method
-from eafe.data import Table, likely_leaks, likely_missing_codes, nearly_equals_target
+from eafe.data import Table, likely_leaks, likely_missing_codes, make_table, nearly_equals_target
 from eafe.data.encoding import LARGE_ROWS
 from eafe.envs import Board
-from eafe.features import Recipe
+from eafe.features import Recipe, Type, Workbench, call, default_operators
 from eafe.features.operator import BUILT_IN, OPERATORS
 from eafe.numerics.threads import thread_count
 from eafe.processes import Processes, dismiss
@@ -80,12 +82,25 @@ def _workers(table: Table, settings: Settings) -> AbstractContextManager[Workers
         dismiss()  # Memory is scarce, and threads do as well: the time goes to the forests.
         release_memory()
     elif n_jobs > 1 and is_brief and is_built_in and is_local and parent_process() is None:
-        return nullcontext(Processes(n_jobs, partial(_load, settings.method)))
+        return nullcontext(Processes(n_jobs, partial(_prepare, settings.method)))
     return open_workers(settings.executor, n_jobs)
 
 
 def _load(method: str) -> None:
     get_method(method).load()
+
+
+def _prepare(method: str) -> None:
+    """Start another process. On a first run it compiles the operators, as this one does forests."""
+    a, b, y = np.random.default_rng(0).normal(size=(3, LEAST_ROWS))
+    bench = Workbench(make_table(np.column_stack([a, b]), y))
+    for name in default_operators():
+        operands = OPERATORS[name].operands
+        if set(operands) == {Type.NUMBER}:
+            feature = call(name, *bench.columns[: len(operands)])
+            bench.values(feature)
+            bench.trimmed(feature)
+    _load(method)
 
 
 def _as_in_the_paper(
