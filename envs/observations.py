@@ -6,7 +6,7 @@ import numpy as np
 
 from eafe.envs.board import Board
 from eafe.features import Expression, Type
-from eafe.fpe.profile import PROFILE
+from eafe.fpe.profile import OVERALL
 from eafe.fpe.statistics import HINTS, STATISTICS
 from eafe.numerics.jit import kernel
 
@@ -16,7 +16,7 @@ _OWN = [STATISTICS.index(name) for name in _OWN_STATISTICS]
 _TAILS = STATISTICS.index("heavy_tails")
 
 CHAIN = (
-    *PROFILE,
+    *OVERALL,
     *(f"best_{name}" for name in _STRENGTHS),
     *("is_number", "is_key", "is_date", "has_gaps"),
     *("gain", "steps_left", "subgroup_size", "pool_used"),

@@ -28,10 +28,11 @@ from eafe.scoring import (
 )
 
 _ROWS = 1500
-_PER_KIND = 24  # Random and bred candidates labelled in each round.
+_RANDOM, _BRED = 48, 24  # Candidates labelled in each round.
 _ROUNDS = 3
 _FOLDS, _TREES = 4, 32
-_WORTH_A_SECOND_LOOK = 0.012
+# Most features are plainly useless. Gains in these ranges are measured afresh, with more repeats.
+_CLOSER_LOOKS = ((0.012, np.inf, 3), (0.022, 0.06, 7))
 _BRED_FOR = ("blend_straight", "blend_binned", "residual_binned", "linear_residual_straight")
 
 
@@ -66,16 +67,15 @@ def feature_gains(table: Table, seed: int = 0) -> Examples:
         profiler = Profiler(bench, existing, forest, linear)
         drawn = _extend(bench, moves, existing, existing, 150, rng)
         drawn += _extend(bench, moves, drawn, existing, 100, rng)
-        random = list(dict.fromkeys(drawn[i] for i in rng.permutation(len(drawn))[:_PER_KIND]))
+        random = list(dict.fromkeys(drawn[i] for i in rng.permutation(len(drawn))[:_RANDOM]))
         bred = _breed(profiler, moves, drawn, rng)
         candidates = list(dict.fromkeys(random + bred))
         repeats = 1 + (table.n_rows < 800) + (table.n_rows < 400)
         gains = _paired_gains(bench, existing, candidates, repeats, rng)
-        # Most features are plainly useless. The effort goes to a fresh measure of the others.
-        again = np.flatnonzero(gains[:, 0] > _WORTH_A_SECOND_LOOK)
-        gains[again] = _paired_gains(
-            bench, existing, [candidates[i] for i in again], 3 * repeats, rng
-        )
+        for low, high, effort in _CLOSER_LOOKS:
+            again = np.flatnonzero((gains[:, 0] > low) & (gains[:, 0] < high))
+            chosen = [candidates[i] for i in again]
+            gains[again] = _paired_gains(bench, existing, chosen, effort * repeats, rng)
         parts.append((profiler.profiles(candidates), gains, np.arange(len(gains)) < len(random)))
         existing += dict.fromkeys(candidates[i] for i in gains.argmax(axis=0))
     return Examples(*map(np.concatenate, zip(*parts)))
@@ -123,7 +123,7 @@ def _breed(
         leaders |= dict.fromkeys(best)
         drawn = best + _extend(bench, moves + 2 * sums, best, pool, 150, rng)
     found = list(leaders)
-    return [found[i] for i in rng.permutation(len(found))[:_PER_KIND]]
+    return [found[i] for i in rng.permutation(len(found))[:_BRED]]
 
 
 def _judges(bench: Workbench, folds: Folds, forest: Forest) -> tuple[Evaluator, Evaluator]:

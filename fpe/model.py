@@ -29,24 +29,25 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 
 def logits(layers: Layers, inputs: np.ndarray) -> np.ndarray:
     """A perceptron with ReLU between its layers."""
-    for depth, (weights, bias) in enumerate(layers):
-        inputs = _layer(inputs, weights, bias, -np.inf if depth == 0 else 0.0)
-    return inputs
+    return _forward(tuple(layers), np.ascontiguousarray(inputs, np.float32))
 
 
 @kernel
-def _layer(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, floor: float) -> np.ndarray:
+def _forward(layers: tuple[tuple[np.ndarray, np.ndarray], ...], inputs: np.ndarray) -> np.ndarray:
     """A step's few rows take NumPy longer to dispatch than to compute."""
-    found = np.empty((len(inputs), len(bias)), np.float32)
-    for i in range(len(inputs)):
-        row = found[i]
-        for k in range(len(bias)):
-            row[k] = bias[k]
-        for j in range(len(weights)):
-            signal, own = np.float32(max(inputs[i, j], floor)), weights[j]
+    floor = -np.inf
+    for weights, bias in layers:
+        found = np.empty((len(inputs), len(bias)), np.float32)
+        for i in range(len(inputs)):
+            row = found[i]
             for k in range(len(bias)):
-                row[k] += signal * own[k]
-    return found
+                row[k] = bias[k]
+            for j in range(len(weights)):
+                signal, own = np.float32(max(inputs[i, j], floor)), weights[j]
+                for k in range(len(bias)):
+                    row[k] += signal * own[k]
+        inputs, floor = found, 0.0
+    return inputs
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,11 +110,11 @@ def train_profile_fpe(examples: Sequence[labelling.Examples], family: np.ndarray
     gains = np.concatenate([each.gains for each in examples])
     is_random = np.concatenate([each.is_random for each in examples])
     # The first thousandths are noise, which must not make a useless feature look slightly useful.
-    odds = np.maximum(gains - 0.007, 0) / (1 - np.minimum(gains, 0.9)) / USEFUL_GAIN
+    odds = np.maximum(gains - 0.012, 0) / (1 - np.minimum(gains, 0.9)) / USEFUL_GAIN
 
     def train(inputs: np.ndarray, rows: Any) -> Layers:
         labels = (odds / (1 + odds))[rows]
-        return _train(inputs[rows], labels, np.ones(len(labels)), (48, 24), 500, 5e-4)
+        return _train(inputs[rows], labels, np.ones(len(labels)), (48, 24), 500, 1e-3)
 
     found, validation = _held_out(train, inputs, family)[:, 0], {}
     for name, rows in (("random", is_random), ("all", np.ones_like(is_random))):
@@ -168,7 +168,8 @@ def _train(
         optimiser.step()
         schedule.step()
     (first, offset), *rest = ((a.detach().numpy(), b.detach().numpy()) for a, b in layers)
-    return [(first / scale[:, None], offset - (centre / scale) @ first), *rest]
+    unscaled = first / scale[:, None], offset - (centre / scale) @ first
+    return [(a.astype(np.float32), b.astype(np.float32)) for a, b in (unscaled, *rest)]
 
 
 def _summary(validation: dict[str, Any]) -> str:

@@ -1,12 +1,14 @@
 """How a candidate relates to the target, to what models still get wrong, and to other columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from eafe.features import OPERATORS, Expression, Workbench
 from eafe.fpe import statistics
+from eafe.fpe.closeup import CLOSE_UP, CloseUp
 from eafe.fpe.minhash import hashed_rows
 from eafe.numerics.cache import Cache
 from eafe.scoring import Evaluator
@@ -19,7 +21,9 @@ FORM = (
     *("reshapes_existing", "fitted_share", "has_target_mean"),
 )
 CONTEXT = ("classes", "many_classes", "rows", "columns", "forest_error", "linear_error", "best_r2")
-PROFILE = (*statistics.STATISTICS, *FORM, *CONTEXT)
+OVERALL = (*statistics.STATISTICS, *FORM, *CONTEXT)
+"""The part of a profile that agents observe."""
+PROFILE = (*OVERALL, *CLOSE_UP)
 _DIRECTIONS = 4  # Many classes are summed up by this many contrasts.
 
 
@@ -32,6 +36,13 @@ class _Ground(NamedTuple):
     pool_statistics: np.ndarray
     pool_links: np.ndarray
     context: list[float]
+    make_close_up: Callable[[], CloseUp]
+
+
+class _Description(NamedTuple):
+    profile: np.ndarray  # whole, or only its overall part
+    overall: np.ndarray
+    hints: np.ndarray
 
 
 class Profiler:
@@ -51,20 +62,21 @@ class Profiler:
         self.bench, self.existing = bench, tuple(existing)
         self._forest, self._linear = forest, linear
         self._measured: _Ground | None = None
+        self._close_up: CloseUp | None = None
         self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
         self._n_rows = bench.table.n_rows
         self._rows = rows if len(rows) < self._n_rows else slice(None)
-        self._seen: Cache[Expression, tuple[np.ndarray, np.ndarray]] = Cache(32 << 20)
+        self._seen: Cache[Expression, _Description] = Cache(32 << 20)
 
     def profiles(self, candidates: Sequence[Expression]) -> np.ndarray:
         """One row of `PROFILE` for each candidate."""
-        return np.array([entry[0] for entry in self._describe(candidates)])
+        return np.array([each.profile for each in self._describe(candidates, len(PROFILE))])
 
     def describe(self, candidates: Sequence[Expression]) -> tuple[np.ndarray, np.ndarray]:
-        """The profiles, and what each existing column would add: (candidates, existing, HINTS)."""
-        profiles, hints = zip(*self._describe(candidates))
-        return np.array(profiles), np.array(hints)
+        """`OVERALL`, and what each existing column would add: (candidates, existing, HINTS)."""
+        _, overall, hints = zip(*self._describe(candidates, len(OVERALL)))
+        return np.array(overall), np.array(hints)
 
     def ranks(self, candidates: Sequence[Expression]) -> np.ndarray:
         """Unit vectors whose products are the candidates' rank correlations."""
@@ -75,26 +87,33 @@ class Profiler:
         """The existing columns' own `STATISTICS`."""
         return self._ground.pool_statistics
 
-    def _describe(self, candidates: Sequence[Expression]) -> list[tuple[np.ndarray, np.ndarray]]:
-        remembered: list[Any] = list(map(self._seen.get, candidates))
-        if all(remembered):
-            return remembered
-        known = dict(zip(candidates, remembered))
-        fresh = [each for each, found in known.items() if found is None]
+    def _describe(self, candidates: Sequence[Expression], width: int) -> list[_Description]:
+        """Descriptions with at least the first `width` numbers of the profile."""
+        known: dict[Expression, Any] = {each: self._seen.get(each) for each in candidates}
+        fresh = [x for x, found in known.items() if not found or len(found.profile) < width]
         for start in range(0, len(fresh), 64):  # Few enough to stay in the processor's cache.
-            batch, ground = fresh[start : start + 64], self._ground
-            measured, hints = statistics.describe(
-                self._sample(batch), *ground[:5], self._mentions(batch)
-            )
-            rest = np.array([(*self._form(each), *ground.context) for each in batch], np.float32)
-            profiles, n_bytes = (
-                np.concatenate([measured, rest], 1),
-                700 + hints.nbytes // len(batch),
-            )
+            batch = fresh[start : start + 64]
+            profiles, hints = self._describe_afresh(batch, width)
+            n_bytes = 900 + hints.nbytes // len(batch)
             for i, each in enumerate(batch):
-                known[each] = entry = profiles[i], hints[i]
-                self._seen.put(each, entry, n_bytes)
-        return [known[each] for each in candidates]
+                known[each] = _Description(profiles[i], profiles[i, : len(OVERALL)], hints[i])
+                self._seen.put(each, known[each], n_bytes)
+        return list(map(known.__getitem__, candidates))
+
+    def _describe_afresh(
+        self, batch: Sequence[Expression], width: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ground, profiles = self._ground, np.empty((len(batch), width), np.float32)
+        own, measured, bins = statistics.views(self._sample(batch), ground.outcomes)
+        hints = statistics.describe(own, measured, *ground[:5], self._mentions(batch))
+        profiles[:, : statistics.N_STATISTICS] = measured
+        profiles[:, statistics.N_STATISTICS : len(OVERALL)] = [
+            (*self._form(each), *ground.context) for each in batch
+        ]
+        if width > len(OVERALL):
+            self._close_up = self._close_up or ground.make_close_up()
+            self._close_up.describe(own[0], bins, profiles[:, len(OVERALL) :])
+        return profiles, hints
 
     def _sample(self, features: Sequence[Expression]) -> np.ndarray:
         return np.array([self.bench.values(each)[self._rows] for each in features])
@@ -133,6 +152,8 @@ class Profiler:
             min((each**2).sum() / len(y) / spread, 1.5) ** 0.5 for each in (left, left_linear)
         ]
 
+        losses = (left**2).sum(axis=1) if n_classes else np.abs(left[:, 0])
+
         # Errors are judged by their size, not their square, so a few huge ones must not rule.
         left, left_linear = _tame(left), _tame(left_linear)
         kept = min(max(n_classes - 1, 1), _DIRECTIONS)
@@ -150,11 +171,13 @@ class Profiler:
         outcomes /= np.sqrt((outcomes**2).sum(axis=(1, 2), keepdims=True)) + 1e-12
         outcomes = np.ascontiguousarray(outcomes, np.float32)
 
-        pool, own = statistics.views(self._sample(self.existing), outcomes)
+        pool, own, bins = statistics.views(self._sample(self.existing), outcomes)
         shape = np.log([self.bench.table.n_rows / 1000, len(self.existing) / 15]) / 2
         context = [n_classes > 0, n_classes > 2, *shape, *errors, own[:, 0].max()]
         links = statistics.products(pool[0], pool[0])
-        return _Ground(outcomes, basis, pool, own, links, list(map(float, context)))
+        target = outcomes[statistics.TARGET]
+        close_up = partial(CloseUp, pool, bins, target, errors[0] ** 2, losses, n_classes > 0)
+        return _Ground(outcomes, basis, pool, own, links, [*map(float, context)], close_up)
 
 
 def _tame(residual: np.ndarray) -> np.ndarray:

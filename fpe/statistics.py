@@ -29,7 +29,7 @@ STATISTICS = (
 )
 HINTS = ("target", "target_curved", "interaction", "residual", "correlation")
 N_STATISTICS, N_HINTS = len(STATISTICS), len(HINTS)
-_BINS, _PROBES = 16, 128
+BINS, _PROBES = 16, 128
 f32 = np.float32
 
 
@@ -40,19 +40,19 @@ def _root(value: float) -> float:
 
 
 @kernel
-def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Three unit views of each column (values, ranks, and bins' mean targets), and its own R²s."""
+def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Three unit views of each column (values, ranks, bins' mean targets), its R²s and its bins."""
     count, n_rows = values.shape
     found, statistics = np.empty((3, count, n_rows), f32), np.zeros((count, N_STATISTICS), f32)
-    probes, ordered, cell = (
+    probes, ordered, bins = (
         np.empty(_PROBES, f32),
         np.empty(_PROBES, f32),
-        np.empty(n_rows, np.uint32),
+        np.empty(values.shape, np.uint32),
     )
     n_directions = outcomes.shape[1]
-    sizes, sums, table = np.empty(_BINS, f32), np.empty((_BINS, 4), f32), np.empty((2, _BINS), f32)
+    sizes, sums, table = np.empty(BINS, f32), np.empty((BINS, 4), f32), np.empty((2, BINS), f32)
     for c in range(count):
-        z, own = found[0, c], statistics[c]
+        z, own, cell = found[0, c], statistics[c], bins[c]
         standardise(values[c], z)
         for j in range(_PROBES):
             probes[j], ordered[j] = z[j * n_rows // _PROBES], -np.inf
@@ -66,18 +66,18 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
         fourth, unit = f32(0), f32(1 / np.sqrt(n_rows))
         for i in range(n_rows):
             above = np.int32(0)
-            for edge in range(1, _BINS):
-                above = np.int32(above + np.int32(z[i] > ordered[edge * (_PROBES // _BINS) - 1]))
+            for edge in range(1, BINS):
+                above = np.int32(above + np.int32(z[i] > ordered[edge * (_PROBES // BINS) - 1]))
             cell[i] = above
         for i in range(n_rows):
             fourth += (z[i] * z[i]) * (z[i] * z[i])
             z[i] *= unit
-        for b in range(_BINS):
+        for b in range(BINS):
             sizes[b] = 0
         for i in range(n_rows):
             sizes[cell[i]] += 1
         used = 0
-        for b in range(_BINS):
+        for b in range(BINS):
             used += sizes[b] > 0
 
         chance = (used - 1) / n_rows  # The R² that so many bins reach on noise.
@@ -86,7 +86,7 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
         for d in range(n_directions - 1, -1, -1):
             y, fitted = outcomes[TARGET, d], outcomes[PREDICTION, d]
             left, left_linear = outcomes[FOREST_RESIDUAL, d], outcomes[LINEAR_RESIDUAL, d]
-            for b in range(_BINS):
+            for b in range(BINS):
                 sums[b, 0] = sums[b, 1] = sums[b, 2] = sums[b, 3] = 0
             for i in range(n_rows):
                 b = cell[i]
@@ -95,7 +95,7 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
                 sums[b, 2] += left[i]
                 sums[b, 3] += left_linear[i]
             run, run_size = 0.0, 1e-9
-            for b in range(_BINS):
+            for b in range(BINS):
                 size = max(sizes[b], 1)
                 mean = table[1, b] = sums[b, 0] / size
                 target += mean * sums[b, 0]
@@ -118,10 +118,10 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
         own[5] = _root(linear - chance)
         own[7] = (overlap - bias) / np.sqrt(max(target - shared**2, 0) + 1e-4)
         own[8] = slope_overlap / np.sqrt(max(slope_target - slope_shared**2, 0) + 1e-5)
-        own[13], own[14] = np.log(fourth / n_rows + 1) / 4, used / _BINS
+        own[13], own[14] = np.log(fourth / n_rows + 1) / 4, used / BINS
 
         passed, rank_squares, mean_squares = 0.0, 1e-9, 1e-12
-        for b in range(_BINS):
+        for b in range(BINS):
             table[0, b] = passed + (sizes[b] - n_rows) / 2
             passed += sizes[b]
             rank_squares += sizes[b] * table[0, b] ** 2
@@ -130,7 +130,7 @@ def views(values: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndar
         rank_unit, mean_unit = f32(rank_squares**-0.5), f32(mean_squares**-0.5)
         for i in range(n_rows):
             ranks[i], effects[i] = table[0, cell[i]] * rank_unit, table[1, cell[i]] * mean_unit
-    return found, statistics
+    return found, statistics, bins
 
 
 @kernel
@@ -161,20 +161,20 @@ def orthonormalise(vectors: np.ndarray, n_basis: int) -> None:
 
 @kernel
 def describe(
-    values: np.ndarray,
+    own: np.ndarray,
+    statistics: np.ndarray,
     outcomes: np.ndarray,
     basis: np.ndarray,
     pool: np.ndarray,
     pool_statistics: np.ndarray,
     pool_links: np.ndarray,
     mentions: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's statistics, and hints at what each column of the pool would add to it.
+) -> np.ndarray:
+    """Complete the statistics of the candidates' `views`, and hint at what each column would add.
 
     `mentions` lists the columns that each candidate is made of, and is padded with -1.
     """
-    own, statistics = views(values, outcomes)
-    count, n_pool, n_directions, z = len(values), pool.shape[1], outcomes.shape[1], own[0]
+    count, n_pool, n_directions, z = len(statistics), pool.shape[1], outcomes.shape[1], own[0]
     on_basis, by_rank = products(z, basis), products(own[1], pool[1])
     straight, curved = products(z, pool[0]), products(z, pool[2])
     weighted, left_linear = own[2], outcomes[LINEAR_RESIDUAL, 0]
@@ -222,4 +222,4 @@ def describe(
             row[0] - pool_statistics[nearest, 0],
             row[2] - pool_statistics[nearest, 2],
         )
-    return statistics, hints
+    return hints
