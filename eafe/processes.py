@@ -14,6 +14,7 @@ from typing import Any
 
 from joblib.externals import loky
 
+from eafe.memory import RARELY
 from eafe.workers import Abandoned, RemoteWorkers, Result, Workers
 
 _MOST = 4  # Each process holds its own torch and numba, about 400 MB.
@@ -119,5 +120,5 @@ def _obey(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # A search's caches are bounded, but loky would take them for a leak, restart us and warn.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    gc.set_threshold(20_000)  # By default, collections take a twentieth of a search.
+    gc.set_threshold(RARELY)
     Thread(target=watch, daemon=True).start()

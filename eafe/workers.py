@@ -1,6 +1,5 @@
 """Where calls run: on this process's threads, on an executor, or on a Dask cluster."""
 
-import ctypes
 import os
 import pickle
 import sys
@@ -13,7 +12,6 @@ from threading import Condition, Lock
 from typing import Any, TypeVar
 
 import cloudpickle
-import pyarrow as pa
 
 from eafe.errors import InputError
 from eafe.features.operator import BUILT_IN, OPERATORS, REGISTERED
@@ -135,13 +133,6 @@ def open_workers(executor: Any, n_threads: int) -> Iterator[Workers]:
         yield workers
     finally:
         workers.close()
-
-
-def release_memory() -> None:
-    """Give freed memory back. Arrow keeps it for itself, and glibc for the thread that freed it."""
-    pa.default_memory_pool().release_unused()
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
 
 
 class _Operators:

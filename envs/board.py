@@ -12,6 +12,7 @@ from eafe.envs.rules import Rules
 from eafe.errors import InputError
 from eafe.features import Expression, FoldedWorkbench, Workbench
 from eafe.fpe import Profiler
+from eafe.numerics.cache import Cache
 from eafe.scoring import (
     Boosting,
     Evaluator,
@@ -139,6 +140,7 @@ class Board:
         self.challenged: Expression | None = None
         self.pool = (*self.columns, *self.accepted)
         self.slot = {feature: i for i, feature in enumerate(self.pool)}
+        self._counted: Cache[Expression, float] = Cache(1 << 20)
         self.profiler, self._ranked = self._bare, list[Expression]()
         if self.accepted:
             self.profiler = Profiler(self.bench, self.pool, self.forest, self.linear)
@@ -218,8 +220,12 @@ class Board:
     def _choices(self, feature: Expression) -> float:
         if not feature.order or feature in self.slot:
             return 1
-        within, fitted = 0.0, feature.freedom
-        for operand in feature.operands:
-            within += self._choices(operand) if operand.order else 1
-            fitted -= operand.freedom
-        return max(fitted * self._per_fitted, _PER_OPERATOR) + within
+        found = self._counted.get(feature)
+        if found is None:
+            within, fitted = 0.0, feature.freedom
+            for operand in feature.operands:
+                within += self._choices(operand) if operand.order else 1
+                fitted -= operand.freedom
+            found = max(fitted * self._per_fitted, _PER_OPERATOR) + within
+            self._counted.put(feature, found, 300)
+        return found

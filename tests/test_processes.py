@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from eafe import FeatureEngineer
+from eafe import FeatureEngineer, processes
 from eafe.processes import Processes
 from eafe.search import crossfit, pipeline
 from eafe.workers import RemoteWorkers
@@ -30,6 +30,19 @@ def there_or_here(there):
         return item, os.getpid()
 
     return work
+
+
+def compiled_signatures():
+    from eafe.features import fitting, shapes
+
+    kernels = shapes.polylines, shapes.ridge_weights, fitting.linear_weights, fitting.weakest_term
+    return [len(each.signatures) for each in kernels]
+
+
+def test_a_new_process_compiles_the_operators_before_it_is_given_a_search():
+    processes.dismiss()
+    Processes(2, partial(pipeline._prepare, "eafe"))._ready[0].result(120)
+    assert processes._executor(0).submit(compiled_signatures).result(120) == [1, 1, 1, 1]
 
 
 def test_items_are_shared_and_come_back_in_order():

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from eafe.cli.parser import make_parser
 from eafe.errors import InputError
+from eafe.memory import collecting_rarely
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,11 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Like Ctrl-C, SIGTERM should unwind, so that no half-written file is left behind.
     handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Walking the objects of torch and numba, as they load and again at exit, takes about a second.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
+        with collecting_rarely():
+            return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
     except (InputError, OSError) as error:
         print("eafe: error:", *str(error).splitlines(), file=sys.stderr)
         return 1
@@ -33,4 +33,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, handler)
-        gc.set_threshold(*thresholds)

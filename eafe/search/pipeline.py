@@ -16,6 +16,7 @@ from eafe.data.encoding import LARGE_ROWS
 from eafe.envs import Board
 from eafe.features import Recipe, Type, Workbench, call, default_operators
 from eafe.features.operator import BUILT_IN, OPERATORS
+from eafe.memory import collecting_rarely, release_memory
 from eafe.numerics.threads import thread_count
 from eafe.processes import Processes, dismiss
 from eafe.scoring import sample
@@ -25,7 +26,7 @@ from eafe.search.result import Result, SearchScore
 from eafe.search.runner import Curve, Monitor, rules_for, run_search
 from eafe.search.selection import ROWS, contributions
 from eafe.search.settings import Settings
-from eafe.workers import Workers, open_workers, release_memory
+from eafe.workers import Workers, open_workers
 
 LEAST_ROWS = 40
 """With fewer rows no gain could be told from chance, so the default preset does not search."""
@@ -50,7 +51,8 @@ def find_features(table: Table, settings: Settings, monitor: Monitor | None = No
         proposal, score, curve = _as_in_the_paper(table, settings, deadline, monitor)
         result = replace(result, search_score=score, curves=[curve], details=[proposal.details])
     elif table.columns and table.n_rows >= LEAST_ROWS:
-        with _workers(table, settings) as workers:
+        collecting = nullcontext() if table.n_rows > LARGE_ROWS else collecting_rarely()
+        with collecting, _workers(table, settings) as workers:
             _load(settings.method)  # Here, and not by several threads at once.
             proposal, held_out, outcomes = cross_fit(table, settings, deadline, monitor, workers)
         curves, details = [x.curve for x in outcomes], [x.proposal.details for x in outcomes]

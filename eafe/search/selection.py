@@ -1,6 +1,7 @@
 """From several searches' proposals to one compact, ranked set."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import zip_longest
 
 import numpy as np
@@ -75,7 +76,10 @@ def _unit(values: np.ndarray) -> np.ndarray:
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    return _unit(np.sort(values).searchsorted(values).astype(np.float32))
+    order, ranks = values.argsort(), np.empty(len(values), np.float32)
+    ordered = values[order]
+    ranks[order] = ordered.searchsorted(ordered)  # Keys in order are found several times faster.
+    return _unit(ranks)
 
 
 def _distinct(
@@ -94,11 +98,12 @@ def _unlike(bench: Workbench, ranked: Sequence[Expression], most: int) -> tuple[
     """The first that order the rows neither as their own columns do, nor as an earlier one does."""
     kept: list[Expression] = []
     seen = np.empty((most + 2, bench.table.n_rows), np.float32)
+    parent_ranks = cache(lambda parent: _ranks(bench.values(parent)))
     for feature in filter(bench.varies, ranked):
         parents = [each for each in feature.operands if bench.type(each) & Type.NUMBER]
         n_seen, own = len(kept) + len(parents), _ranks(bench.values(feature))
         for row, parent in zip(seen[len(kept) :], parents):
-            row[:] = _ranks(bench.values(parent))
+            row[:] = parent_ranks(parent)
         if np.abs(np.einsum("fr,r->f", seen[:n_seen], own)).max(initial=0) < _ALIKE:
             seen[len(kept)] = own
             kept.append(feature)
