@@ -15,6 +15,7 @@ from eafe.numerics.threads import thread_map
 from eafe.scoring import Evaluator, Forest, race, share_removed
 
 _ALIKE = 0.9  # Of two candidates whose ranks correlate more, the gate lets one through.
+_WAIVED = 0.75  # Of the charge for free choices, for a step's best candidate if none passes.
 
 
 class Reward(Protocol):
@@ -139,8 +140,10 @@ class Gated:
     def gains(self, board: Board, candidates: Sequence[Expression]) -> np.ndarray:
         expected = self.gate.gains(board, candidates)
         passed: list[int] = np.flatnonzero(expected >= board.rules.least_gain).tolist()
-        if not passed and expected.max() > 0:  # Or an untrained policy would hardly ever be scored.
-            passed = [int(expected.argmax())]
+        if not passed:  # Or an untrained policy would hardly ever be scored.
+            best = int(expected.argmax())
+            if expected[best] > -_WAIVED * board.optimism([candidates[best]])[0]:
+                passed = [best]
         if board.rules.quota is not None and len(passed) > 1:
             passed.sort(key=lambda i: -expected[i])
             unlike = _unlike(board, [candidates[i] for i in passed], board.rules.quota)

@@ -171,9 +171,9 @@ def test_a_candidate_scored_before_an_interruption_is_still_accepted():
     assert env.board.evaluator.n_fits == 2
 
 
-@pytest.mark.parametrize(("best", "scored"), [(1e-4, [False, True]), (-1e-4, [False, False])])
-def test_the_gate_passes_a_steps_best_candidate_if_it_may_gain_at_all(best, scored):
-    gate = SimpleNamespace(gains=lambda *_: np.array([best - 1e-5, best]))
-    board = parallel_env(*numeric()).board
-    gains = Gated(gate, Downstream()).gains(board, [parse("x0 + x1"), parse("x0 * x1")])
+@pytest.mark.parametrize(("charges", "scored"), [(-0.7, [False, True]), (-0.8, [False, False])])
+def test_the_gate_gives_a_steps_best_candidate_the_benefit_of_the_doubt(charges, scored):
+    board, candidates = parallel_env(*numeric()).board, [parse("x0 + x1"), parse("x0 * x1")]
+    gate = SimpleNamespace(gains=lambda *_: board.optimism(candidates) * [-1, charges])
+    gains = Gated(gate, Downstream()).gains(board, candidates)
     assert np.isfinite(gains).tolist() == scored
