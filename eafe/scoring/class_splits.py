@@ -57,6 +57,11 @@ def _choose(space: Workspace, n_columns: Any, node: Any, wanted: Any, state: Any
 
 
 @inner
+def _add(sums: np.ndarray, cell: Any, tally: Any) -> None:
+    store(sums, cell, load(sums, cell) + as_lanes(tally))
+
+
+@inner
 def _count_left(space: Workspace, bins: np.ndarray, node: Any, first: Any, last: Any) -> Any:
     """For a group of chosen columns, the weight of each class that each threshold sends left.
 
@@ -66,8 +71,7 @@ def _count_left(space: Workspace, bins: np.ndarray, node: Any, first: Any, last:
     c, d = bins[space.columns[min(first + u64(2), last)]], bins[space.columns[last]]
     start, cell = u64(node.start), u64(0)
     while start < node.end:
-        end = u64(space.class_ends[start])
-        left_a = left_b = left_c = left_d = zeros()
+        end, is_first = u64(space.class_ends[start]), True
         while True:
             stop = min(start + u64(_BLOCK), end)
             ta = tb = tc = td = empty_tally()
@@ -80,14 +84,19 @@ def _count_left(space: Workspace, bins: np.ndarray, node: Any, first: Any, last:
                 start += u64(1)
                 if start == stop:
                     break
-            left_a, left_b = left_a + as_lanes(ta), left_b + as_lanes(tb)
-            left_c, left_d = left_c + as_lanes(tc), left_d + as_lanes(td)
+            if is_first:  # Most classes have one block, and running sums would fill the registers.
+                store(space.sums, cell, as_lanes(ta))
+                store(space.sums, cell + u64(N_BINS), as_lanes(tb))
+                store(space.sums, cell + u64(2 * N_BINS), as_lanes(tc))
+                store(space.sums, cell + u64(3 * N_BINS), as_lanes(td))
+            else:
+                _add(space.sums, cell, ta)
+                _add(space.sums, cell + u64(N_BINS), tb)
+                _add(space.sums, cell + u64(2 * N_BINS), tc)
+                _add(space.sums, cell + u64(3 * N_BINS), td)
+            is_first = False
             if start == end:
                 break
-        store(space.sums, cell, left_a)
-        store(space.sums, cell + u64(N_BINS), left_b)
-        store(space.sums, cell + u64(2 * N_BINS), left_c)
-        store(space.sums, cell + u64(3 * N_BINS), left_d)
         cell += u64(GROUP * N_BINS)
     return cell
 
@@ -95,14 +104,26 @@ def _count_left(space: Workspace, bins: np.ndarray, node: Any, first: Any, last:
 @inner
 def _gains(sums: np.ndarray, cell: Any, end: Any) -> Any:
     """The fall in Gini impurity at each threshold, or -1 where one side would be empty."""
-    left = squares = crossed = zeros()
-    total = purity = np.float32(0)
+    totals, step = (zeros(), zeros(), zeros(), np.float32(0), np.float32(0)), u64(GROUP * N_BINS)
+    if end == u64(2) * step:  # Most nodes. With no loop, the sums need not all be held at once.
+        return _gini(_with_class(_with_class(totals, sums, cell), sums, cell + step))
     while cell < end:
         keep_rolled()
-        count, size = load(sums, cell), sums[cell + u64(N_BINS - 1)]
-        left, squares, crossed = left + count, squares + count * count, crossed + count * size
-        total, purity = total + size, purity + size * size
-        cell += u64(GROUP * N_BINS)
+        totals, cell = _with_class(totals, sums, cell), cell + step
+    return _gini(totals)
+
+
+@inner
+def _with_class(totals: Any, sums: np.ndarray, cell: Any) -> Any:
+    left, squares, crossed, total, purity = totals
+    count, size = load(sums, cell), sums[cell + u64(N_BINS - 1)]
+    left, squares, crossed = left + count, squares + count * count, crossed + count * size
+    return left, squares, crossed, total + size, purity + size * size
+
+
+@inner
+def _gini(totals: Any) -> Any:
+    left, squares, crossed, total, purity = totals
     share = left * (np.float32(1) / total)
     balance = left * (total - left)
     return if_above(
@@ -115,7 +136,7 @@ def best_class_split(
     space: Workspace, bins: np.ndarray, node: Any, n_tried: int, state: Any
 ) -> None:
     """Set a node's gain, column and threshold."""
-    best, best_column, best_gains = np.float32(-1), u64(0), zeros()
+    best, best_column, best_bin = np.float32(-1), u64(0), 0
     space.visits[0] += u64(1)
     untried = u64(len(bins))
     wanted = min(u64(n_tried), untried) if node.end - node.start > 2 else u64(1)
@@ -126,13 +147,17 @@ def best_class_split(
         while first < n_live:
             size = min(u64(GROUP), n_live - first)
             end = _count_left(space, bins, node, first, first + size - u64(1))
+            before, winner = best, u64(0)
             for k in range(size):
-                gains, column = _gains(space.sums, k * u64(N_BINS), end), space.columns[first + k]
+                cell, column = k * u64(N_BINS), space.columns[first + k]
+                gains = _gains(space.sums, cell, end)
+                store(space.sums, cell, gains)  # Over counts that are no longer needed.
                 gain = largest(gains)
                 node.dead |= dead_bit(column) * u64(gain == -1)
                 best_column = column if gain > best else best_column
-                best_gains = if_above(gain, best, gains, best_gains)
+                winner = cell if gain > best else winner
                 best = max(gain, best)
+            found = middle_of_first_run(load(space.sums, winner), best)
+            best_bin = found if best > before else best_bin
             first += size
-    node.gain, node.column = best, best_column
-    node.threshold = middle_of_first_run(best_gains, best) * FINE + FINE - 1
+    node.gain, node.column, node.threshold = best, best_column, best_bin * FINE + FINE - 1

@@ -63,27 +63,29 @@ def _bins(space: Workspace, band: int, position: int) -> Any:
 
 
 @inner
+def _add_above(x: Any, threshold: Any, weight: Any, deviation: Any, terms: Any) -> Any:
+    """Both sums, with a row's terms added in the lanes where it lies above the threshold."""
+    above = if_above(x, threshold, 1, 0)
+    return weight + above * terms[0], deviation + above * terms[1]
+
+
+@inner
 def _by_comparison(space: Workspace, band: int, start: int, end: int, node: Any) -> Any:
     best, top = (zeros() - 1, zeros()), np.int64(space.band_tops[u64(band)])
     own = end - start < top
-    for k in range(0, end - start if own else top, 4):
+    for k in range(0, end - start if own else top, 2):  # More at once outgrow AVX2's registers.
         if own:
             a, b = _bins(space, band, start + k), _bins(space, band, min(start + k + 1, end - 1))
-            c = _bins(space, band, min(start + k + 2, end - 1))
-            d = _bins(space, band, min(start + k + 3, end - 1))
         else:
             a = zeros() + (k * FINE + FINE - 1)
-            b, c, d = a + FINE, a + 2 * FINE, a + 3 * FINE
-        wa = wb = wc = wd = sa = sb = sc = sd = zeros()
+            b = a + FINE
+        wa = wb = sa = sb = zeros()
         for i in range(start, end):
             keep_rolled()
-            x, (w, s) = _bins(space, band, i), _terms(space, space.rows[u64(i)], node[2])
-            wa, sa = if_above(x, a, wa + w, wa), if_above(x, a, sa + s, sa)
-            wb, sb = if_above(x, b, wb + w, wb), if_above(x, b, sb + s, sb)
-            wc, sc = if_above(x, c, wc + w, wc), if_above(x, c, sc + s, sc)
-            wd, sd = if_above(x, d, wd + w, wd), if_above(x, d, sd + s, sd)
+            x, terms = _bins(space, band, i), _terms(space, space.rows[u64(i)], node[2])
+            wa, sa = _add_above(x, a, wa, sa, terms)
+            wb, sb = _add_above(x, b, wb, sb, terms)
         best = _better(_better(best, a, wa, sa, node), b, wb, sb, node)
-        best = _better(_better(best, c, wc, sc, node), d, wd, sd, node)
     return best
 
 
