@@ -19,6 +19,7 @@ from eafe.scoring.workspace import Growth, make_workspace
 _NO_LIMIT = 1 << 30
 _MAX_INDICATORS = 24
 _RANKING_CLASSES = 6
+_LEAF_ROWS = 20
 
 
 class Model(Protocol):
@@ -113,7 +114,10 @@ class Boosting(_Trees):
     def _booster(
         self, x: np.ndarray, n_classes: int, roles: np.ndarray
     ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-        growth = Growth(0, len(x), min(20, max(2, x.shape[1] // 10)), self.depth)
+        # A fold stands in for a model on all rows. With leaves as large as that one's, it could
+        # not split off a rare value, and would credit any feature that carries the value along.
+        least = min(_LEAF_ROWS, x.shape[1] / 10) * np.count_nonzero(roles == TRAIN) / roles.size
+        growth = Growth(0, len(x), max(2, round(least)), self.depth)
         space, schedule = make_workspace(x, np.zeros(x.shape[1]), 0), (self.n_rounds, self.rate)
         return lambda y: ensembles.boost(x, space, y, roles, growth, n_classes > 0, *schedule)
 

@@ -43,7 +43,7 @@ def test_any_estimator_can_stand_in(data, model, method):
     ("name", "model"),
     [
         ("linear", make_pipeline(StandardScaler(), LogisticRegression())),
-        ("boosting", HistGradientBoostingClassifier(max_iter=50)),
+        ("boosting", HistGradientBoostingClassifier(max_iter=50, min_samples_leaf=13)),
     ],
 )
 def test_compiled_models_score_like_scikit_learn(name, model):
@@ -75,3 +75,11 @@ def test_the_cache_keeps_its_bound_and_what_is_in_use():
         assert (cache.get(0), cache.get(key)) == (0, -key)
         assert len(cache) * 10 <= 1000
     assert cache.get(1) is None
+
+
+def test_a_fold_of_boosting_splits_off_a_value_that_all_rows_could():
+    """24 rows fill a leaf of 20, although only 18 of them are in a fold's training rows."""
+    rare = np.arange(400) < 24
+    y, folds = rare.astype(float), make_folds(make_table(rare[:, None], rare), 4)
+    model = get_model("boosting")
+    assert model.predict(model.prepare(y, False), y, 2, folds)[rare, 1].min() > 0.9
