@@ -91,6 +91,11 @@ class Progress(event.Listener):
             self._bar.n = sum(self._shares) / len(self._shares)
             self._bar.update(0)
 
+    def finish(self) -> None:
+        """Fill the bar, since a run may not need all of its searches."""
+        if self._bar is not None:
+            self._bar.n = 1
+
     def on_start(self, compilation: Any) -> None:
         if not self._announced:
             self._announced = True

@@ -90,7 +90,7 @@ def _train(parser: Any) -> None:
     add("--model", choices=("forest", "boosting", "linear"), help="default: serve all three")
     add("--metric", metavar="NAME", help="such as auc, f1_macro or r2; default: brier or 1-rae")
     add("--operators", metavar="NAME,NAME", help="search with these in place of the preset's")
-    add("--repeats", type=int, metavar="N", help="run the four searches N times; default: 2")
+    add("--repeats", type=int, metavar="N", help="run the four searches N times; default: 1 or 2")
     add("--jobs", type=int, metavar="N", help="cores to use; default: -1, for all")
     _cluster(add)
     add("--device", metavar="NAME", help="where torch models run; default: cpu")

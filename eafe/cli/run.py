@@ -57,6 +57,8 @@ def run(
         recorder = Recorder(folder, checkpoint, should_stop, progress.update)
         result = find_features(table, replace(settings, time_budget=checkpoint.budget), recorder)
         recorder.finish(result)
+        if not result.stopped:
+            progress.finish()
 
     result.recipe.save(folder.recipe)
     write_report(folder.report, subject, result, checkpoint.settings, command)

@@ -1,7 +1,7 @@
 """What a search's features are worth on rows that it never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,12 @@ from eafe.scoring import Evaluator, Folds, Metric, Model, deal, get_model
 _TREES = 48
 _MOST_COLUMNS = 200
 _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
+_Z = 1.96  # Standard errors to each end of an interval.
 # Standard errors by which the overall gain must exceed zero, or else one tree model's.
 _CLEARLY, _CLEARLY_ALONE = 1.5, 2.5
 # The most that a tree model may lose, and how many standard errors are first counted against it.
 # Spare columns make boosting overfit, while a forest does better on the union than on its parts.
-_TOLERATED_LOSS = {"forest": (0.015, 0.0), "boosting": (0.02, 1.5)}
+_TOLERATED_LOSS = {"forest": (0.015, 1.0), "boosting": (0.02, 1.5)}
 _MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
 # Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
@@ -57,6 +58,12 @@ class Confirmation:
     helps: bool
     n_rows: int
     hurt: tuple[str, ...] = ()
+
+    def is_clear(self, leeway: float = 0.0) -> bool:
+        """Whether the gain is clearly above zero, or `leeway` standard errors short of that."""
+        trees = [(x, _CLEARLY_ALONE) for x in self.gains if x.model in _TOLERATED_LOSS]
+        bars: list[tuple[Gain | Confirmation, float]] = [(self, _CLEARLY), *trees]
+        return any(x.gain > (bar - leeway) * (x.gain - x.low) / _Z for x, bar in bars)
 
 
 class Predictions(NamedTuple):
@@ -137,7 +144,7 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     gain, n_blocks = shares[0], len(shares) - 1
     spread = shares[1:].std(axis=0) * np.sqrt(n_blocks - 1) if n_blocks > 1 else np.ones(len(gain))
     *each_model, (overall, low, high) = np.column_stack(
-        [gain, gain - 1.96 * spread, np.minimum(gain + 1.96 * spread, 1)]
+        [gain, gain - _Z * spread, np.minimum(gain + _Z * spread, 1)]
     ).tolist()
 
     scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
@@ -145,10 +152,8 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     trees = {name: j for j, name in enumerate(panel) if name in _TOLERATED_LOSS}
     slack = _TRADE * max([0, *(gain[j] - _LARGE_GAIN for j in trees.values())])
     hurt = tuple(name for name, j in trees.items() if _may_lose(name, gain[j] + slack, spread[j]))
-    is_clear = overall > _CLEARLY * spread[-1] or any(
-        gain[j] > _CLEARLY_ALONE * spread[j] for j in trees.values()
-    )
-    return Confirmation(gains, overall, low, high, bool(is_clear) and not hurt, len(once), hurt)
+    found = Confirmation(gains, overall, low, high, False, len(once), hurt)
+    return replace(found, helps=found.is_clear() and not hurt)
 
 
 def _may_lose(model: str, gain: float, spread: float) -> bool:

@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from eafe.workers import RemoteWorkers, Workers
 
 N_SEARCHES = 4
 _SEARCH_SHARE = 0.85  # Of the time left. The rest is for merging the proposals.
+_LEEWAY = 1.0  # Standard errors. A second repeat hardly ever moves a gain further.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,33 @@ def _search_all(
             place, shared, table, task, settings, turn, monitor, number, is_overdue
         )
 
-    return workers.spread(search, len(folds))
+    def is_hopeless(outcomes: list[Outcome]) -> bool:
+        _, so_far = choose(table, [each.predictions for each in outcomes], rules_for(settings))
+        return not so_far.is_clear(_LEEWAY)
+
+    if settings.repeats or settings.time_budget:  # Whoever asks for more search gets all of it.
+        return workers.spread(search, len(folds))
+    n_first = sum(seed == settings.seed for seed, _ in folds)
+    return _first_or_all(workers, search, n_first, len(folds), is_hopeless)
+
+
+def _first_or_all(
+    workers: Workers,
+    search: Callable[[int, Workers], Outcome],
+    n_first: int,
+    n_all: int,
+    are_enough: Callable[[list[Outcome]], bool],
+) -> list[Outcome]:
+    """The first outcomes if they are enough, or else all. No core waits to learn which."""
+    done: dict[int, Outcome] = {}
+    n_needed = cache(lambda: n_first if are_enough([done[k] for k in range(n_first)]) else n_all)
+
+    def search_if_needed(number: int, place: Workers) -> None:
+        if any(k not in done for k in range(n_first)) or number < n_needed():
+            done[number] = search(number, place)
+
+    workers.spread(search_if_needed, n_all)
+    return [done[k] for k in range(n_needed())]
 
 
 def _search_blind(

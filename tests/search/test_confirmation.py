@@ -130,3 +130,24 @@ def test_the_reported_gain_is_what_new_rows_get(monkeypatch):
     (gain,) = engineer.result_.held_out.gains
     assert gain.low < 0.5 < gain.high < gain.low + 0.15  # The product is half of the variance.
     assert (gain.baseline, gain.score) == pytest.approx((0, 0.5), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("formula", "asked", "n_searches"),
+    [
+        ("a * b", {}, 8),
+        (None, {}, 4),
+        (None, {"n_jobs": 8}, 4),
+        (None, {"repeats": 2}, 8),
+        (None, {"time_budget": 60}, 8),
+    ],
+)
+def test_a_hopeless_first_repeat_is_the_only_one_unless_more_was_asked(
+    monkeypatch, formula, asked, n_searches
+):
+    calls, proposal = [], Proposal((parse(formula),) if formula else ())
+    monkeypatch.setattr(crossfit, "run_search", lambda *x: calls.append(x) or (proposal, []))
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    engineer = FeatureEngineer(options=BRIEF, **{"n_jobs": 1} | asked).fit(X, X["a"] * X["b"])
+    assert len(engineer.result_.curves) == n_searches
+    assert len(calls) == n_searches or "n_jobs" in asked

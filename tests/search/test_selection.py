@@ -92,20 +92,23 @@ def test_choosing_among_useless_line_ups_does_not_flatter_the_reported_gain():
     assert abs(np.mean(reported)) < 0.015 < np.mean(winners)
 
 
-@pytest.mark.parametrize(("boosting", "kept"), [(0.9, True), (1.0, False)])
-def test_a_forest_s_gain_is_refused_while_boosting_may_lose(boosting, kept):
-    """Boosting's errors change at random, and in the second case are no smaller on the whole."""
+@pytest.mark.parametrize(("share", "kept"), [(0.9, True), (1.0, False)])
+@pytest.mark.parametrize("models", [("forest", "boosting"), ("boosting", "forest")])
+def test_one_tree_model_s_gain_is_refused_while_the_other_may_lose(models, share, kept):
+    """The other's errors change at random, and in the second case are no smaller on the whole."""
     rng, truth = np.random.default_rng(0), X.a.to_numpy()
+    winner, other = models
+    j = ("forest", "boosting").index(other)
     before = rng.normal(0, 0.3, (600, 3, 1))
-    after = before * np.array([0.9, boosting, 1])[:, None]
-    after[:, 1] = rng.permutation(after[:, 1])
+    after = before * np.array([0.9, 0.9, 1])[:, None]
+    after[:, j] = share * rng.permutation(before[:, j])
     sides = (truth[:, None, None] + each for each in (before, after))
     fold = Predictions(np.arange(600), truth, np.zeros((600, 1, 1)), *sides)
     held_out = confirm(make_table(X, truth), [fold], Rules())
     assert held_out.gain > 0.04
-    assert (held_out.helps, held_out.hurt) == (kept, () if kept else ("boosting",))
+    assert (held_out.helps, held_out.hurt) == (kept, () if kept else (other,))
     verdict = Result(Recipe.fit(make_table(X, truth), ()), "1-rae", held_out).verdict
-    assert ("boosting may do worse" in verdict and "model is 'forest'" in verdict) != kept
+    assert (f"{other} may do worse" in verdict and f"model is '{winner}'" in verdict) != kept
 
 
 def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
