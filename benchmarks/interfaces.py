@@ -190,14 +190,14 @@ class Parts:
             yield f"{n_rows:,} rows", {"ms": used, "features": len(result.recipe.features)}
 
     def pretraining(self) -> Rows:
-        """`eafe pretrain-fpe` on four tables, with one hash and one size, in seconds."""
+        """`eafe pretrain-fpe` on four tables, with one hash, size and derived task, in seconds."""
         self._warm_up()
         outputs = itertools.count()
         pd.DataFrame({"name": [*"abcd"], "task": "regression"}).to_csv("index.csv")
 
         def run() -> None:
-            options = "--output", f"fpe{next(outputs)}", "--hash", "ccws", "--size", 48
-            self._command("pretrain-fpe", ".", *options)
+            options = "--hash", "ccws", "--size", 48, "--derived", 1
+            self._command("pretrain-fpe", ".", "--output", f"fpe{next(outputs)}", *options)
 
         for n_rows in (100, SMALL):
             for i, name in enumerate("abcd"):

@@ -16,6 +16,7 @@ from eafe.features import (
     moves_for,
 )
 from eafe.fpe.profile import PROFILE, Profiler
+from eafe.fpe.tasks import derived_task
 from eafe.scoring import (
     Evaluator,
     Folds,
@@ -29,7 +30,6 @@ from eafe.scoring import (
 
 _ROWS = 1500
 _RANDOM, _BRED = 48, 24  # Candidates labelled in each round.
-_ROUNDS = 3
 _FOLDS, _TREES = 4, 32
 # Most features are plainly useless. Gains in these ranges are measured afresh, with more repeats.
 _CLOSER_LOOKS = ((0.012, np.inf, 3), (0.022, 0.06, 7))
@@ -54,7 +54,7 @@ class Examples:
     is_random: np.ndarray  # drawn at random, not bred
 
 
-def feature_gains(table: Table, seed: int = 0) -> Examples:
+def feature_gains(table: Table, seed: int = 0, n_rounds: int = 3) -> Examples:
     """Label random features, and bred ones like those that a search meets.
 
     Each round adds its best feature to the table, so that later stages of a search are covered.
@@ -62,10 +62,13 @@ def feature_gains(table: Table, seed: int = 0) -> Examples:
     table, rng = sample(table, _ROWS, seed), np.random.default_rng(seed)
     bench, moves = Workbench(table), moves_for(default_operators())
     forest, linear = _judges(bench, make_folds(table, 3, seed), Forest(16))
-    existing, parts = list(bench.columns), []
-    for _ in range(_ROUNDS):
+    existing = list(bench.columns)
+    parts = [(np.empty((0, len(PROFILE)), np.float32), np.empty((0, 2)), np.empty(0, bool))]
+    for _ in range(n_rounds):
         profiler = Profiler(bench, existing, forest, linear)
         drawn = _extend(bench, moves, existing, existing, 150, rng)
+        if not drawn:  # Such as when every column is constant on these rows.
+            break
         drawn += _extend(bench, moves, drawn, existing, 100, rng)
         random = list(dict.fromkeys(drawn[i] for i in rng.permutation(len(drawn))[:_RANDOM]))
         bred = _breed(profiler, moves, drawn, rng)
@@ -79,6 +82,11 @@ def feature_gains(table: Table, seed: int = 0) -> Examples:
         parts.append((profiler.profiles(candidates), gains, np.arange(len(gains)) < len(random)))
         existing += dict.fromkeys(candidates[i] for i in gains.argmax(axis=0))
     return Examples(*map(np.concatenate, zip(*parts)))
+
+
+def derived_gains(table: Table, seed: int) -> Examples:
+    """One round of labels for a task that is derived from the table."""
+    return feature_gains(derived_task(table, seed), seed, n_rounds=1)
 
 
 def _extend(

@@ -1,6 +1,7 @@
 """Pre-training both FPE models on a folder of tables."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from eafe.workers import open_workers
 
 SIZES = (16, 32, 48, 64)
 _VALIDATION_FOLDS = 4
+_RANDOM_WEIGHT = 3.0  # Or the many useful bred features would drown the few useful random ones.
 
 
 def pretrain(
@@ -29,12 +31,14 @@ def pretrain(
     threshold: float = 0.01,
     hashes: Sequence[str] = HASHES,
     sizes: Sequence[int] = SIZES,
+    n_derived: int = 6,
     n_threads: int = 1,
     executor: Any = None,
     say: Callable[[str], None] = print,
 ) -> None:
     """Write `paper.json` and `default.json` to `output`, and say how well each does.
 
+    The default model also learns from `n_derived` tasks that are derived from each table.
     The tables are labelled on `executor`, as in `FeatureEngineer`, or else on threads.
     """
     paths = output / "paper.json", output / "default.json"
@@ -57,7 +61,11 @@ def pretrain(
 
         say("Labelling generated features")
         examples = workers.map(labelling.feature_gains, shared)
-    default = train_profile_fpe(examples, family)
+        derived = []
+        for seed in range(1, n_derived + 1):
+            say(f"Labelling derived tasks, {seed} of {n_derived}")
+            derived += workers.map(partial(labelling.derived_gains, seed=seed), shared)
+    default = train_profile_fpe(examples, derived, family)
     save_fpe(default, paths[1])
     say(f"{paths[1]}: {_summary(default.validation)}")
 
@@ -103,21 +111,30 @@ def train_signature_fpe(
     return SignatureFPE(layers, validation, kind, threshold, gain.min(), gain.max())
 
 
-def train_profile_fpe(examples: Sequence[labelling.Examples], family: np.ndarray) -> ProfileFPE:
-    """Cross-entropy against soft labels whose odds are gain / `USEFUL_GAIN`."""
-    family = np.repeat(family, [len(each.gains) for each in examples])
+def train_profile_fpe(
+    given: Sequence[labelling.Examples], derived: Sequence[labelling.Examples], family: np.ndarray
+) -> ProfileFPE:
+    """Cross-entropy against soft labels whose odds are gain / `USEFUL_GAIN`.
+
+    `derived` goes through the tables several times. It is held out with them, but not judged.
+    """
+    examples = [*given, *derived]
+    sizes = [len(each.gains) for each in examples]
+    family = np.repeat(np.resize(family, len(examples)), sizes)
+    is_given = np.repeat(np.arange(len(examples)) < len(given), sizes)
     inputs = np.concatenate([each.profiles for each in examples])
     gains = np.concatenate([each.gains for each in examples])
     is_random = np.concatenate([each.is_random for each in examples])
+    weight = np.where(is_random, _RANDOM_WEIGHT, 1)
     # The first thousandths are noise, which must not make a useless feature look slightly useful.
     odds = np.maximum(gains - 0.012, 0) / (1 - np.minimum(gains, 0.9)) / USEFUL_GAIN
 
     def train(inputs: np.ndarray, rows: Any) -> Layers:
-        labels = (odds / (1 + odds))[rows]
-        return _train(inputs[rows], labels, np.ones(len(labels)), (48, 24), 500, 1e-3)
+        labels, weights = (odds / (1 + odds))[rows], weight[rows] / weight.mean()
+        return _train(inputs[rows], labels, weights, (48, 24), 800, 1e-4, dropout=0.2)
 
     found, validation = _held_out(train, inputs, family)[:, 0], {}
-    for name, rows in (("random", is_random), ("all", np.ones_like(is_random))):
+    for name, rows in (("random", is_random & is_given), ("all", is_given)):
         score, gain = found[rows], gains[rows, 0]
         validation[f"{name}_examples"] = len(gain)
         for level in (0.01, USEFUL_GAIN):
@@ -145,6 +162,7 @@ def _train(
     hidden: tuple[int, ...],
     steps: int,
     decay: float,
+    dropout: float = 0.0,
 ) -> Layers:
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-3
     x, y, w = (
@@ -162,6 +180,9 @@ def _train(
         batch = torch.randint(len(x), (2048,), generator=generator)
         signal = x[batch]
         for depth, (weights, bias) in enumerate(layers):
+            if depth and dropout:
+                kept = torch.rand(signal.shape, generator=generator) >= dropout
+                signal = signal * kept / (1 - dropout)
             signal = (signal.relu() if depth else signal) @ weights + bias
         optimiser.zero_grad()
         nn.functional.binary_cross_entropy_with_logits(signal, y[batch], w[batch, None]).backward()

@@ -157,6 +157,8 @@ def _fpe(parser: Any) -> None:
     hashes = ("ccws", "icws", "pcws", "licws")
     add("--hash", dest="hashes", choices=hashes, **_many("NAME", "a hash to try: %(choices)s"))
     add("--size", dest="sizes", type=_at_least(1), **_many("N", "a signature size to try"))
+    more = "further tasks to derive from each table; default: 6"
+    add("--derived", dest="n_derived", type=_at_least(0), metavar="N", help=more)
 
 
 def _policy(parser: Any) -> None:

@@ -80,7 +80,7 @@ def test_pretrain_fpe_writes_models_that_train_can_use(eafe, customers, train):
         X, y = customers(80, seed)
         X.iloc[:, :4].assign(target=y).to_csv(f"t{seed}.csv", index=False)
     Path("index.csv").write_text("name,task\n" + "".join(f"t{i},regression\n" for i in range(4)))
-    eafe("pretrain-fpe", ".", "--output", "fpe", "--hash", "icws", "--size", 8)
+    eafe("pretrain-fpe", ".", "--output", "fpe", "--hash", "icws", "--size", 8, "--derived", 0)
     assert json.loads(Path("fpe/paper.json").read_bytes())["hash"] == "icws"
     eafe(*train, "--fpe", "fpe/default.json")
 

@@ -80,7 +80,8 @@ def folder(tmp_path):
 
 def test_pretraining_learns_from_a_folder_and_overwrites_nothing(folder):
     said = []
-    pretrain(folder, folder / "out", hashes=["ccws", "icws"], sizes=[8], say=said.append)
+    options = {"hashes": ["ccws", "icws"], "sizes": [8], "n_derived": 1}
+    pretrain(folder, folder / "out", say=said.append, **options)
     paper, default = (load_fpe(folder / "out" / f"{name}.json") for name in ("paper", "default"))
     trials = paper.validation["auc_by_trial"]
     assert trials[f"{paper.hash} 8"] == max(trials.values())
