@@ -58,7 +58,7 @@ class TrainerSettings(TwoStageSettings):
     batch_size: int | None = option(
         None, "episodes per epoch; by default 64 chains, 128 if racing", 1
     )
-    learning_rate: float = option(0.02, "Adam's step size; 0 turns the gradient off", 0)
+    learning_rate: float = option(0.05, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
     entropy_weight: float = option(0.2, "weight of the entropy bonus", 0)
