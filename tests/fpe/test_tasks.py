@@ -50,7 +50,7 @@ def test_a_derived_task_is_held_out_with_its_table_and_is_not_judged(monkeypatch
         profiles = np.full((count, len(PROFILE)), family, np.float32)
         return Examples(profiles, np.zeros((count, 2)), np.ones(count, bool))
 
-    def train(inputs, *_):
+    def train(inputs, *_, **__):
         seen.append(sorted(set(inputs[:, 0])))
         return [(np.zeros((len(PROFILE), 2), np.float32), np.zeros(2, np.float32))]
 
