@@ -76,12 +76,11 @@ class _Process(RemoteWorkers):
     def __init__(self, number: int) -> None:
         super().__init__(_executor(number), 1)
 
-    def call(self, *arguments: Any, **keywords: Any) -> Any:
-        try:
-            return super().call(*arguments, **keywords)
-        except Abandoned:
-            self._executor.shutdown(kill_workers=True)
-            raise
+    def _withdraw(self, future: Any) -> None:
+        # Ending with a cancelled or a waiting call crashes loky's thread, and may hang our exit.
+        while not (future.running() or future.done()):
+            time.sleep(_POLL_SECONDS)
+        self._executor.shutdown(kill_workers=True)
 
 
 def dismiss() -> None:

@@ -106,7 +106,11 @@ class RemoteWorkers(Workers):
         try:
             yield future, wait
         finally:
-            future.cancel()
+            if not future.done():
+                self._withdraw(future)
+
+    def _withdraw(self, future: Any) -> None:
+        future.cancel()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Work that this process shares with others."""
 
+import multiprocessing
 import os
 import time
 from functools import partial
@@ -9,7 +10,7 @@ import pytest
 from eafe import FeatureEngineer, processes
 from eafe.processes import Processes
 from eafe.search import crossfit, pipeline
-from eafe.workers import RemoteWorkers
+from eafe.workers import Abandoned, RemoteWorkers
 
 
 def ready():
@@ -79,6 +80,17 @@ def test_an_error_here_ends_a_busy_process():
     with pytest.raises(KeyboardInterrupt):
         team.spread(work, 4)
     assert ready()[1] != other
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_call_that_is_abandoned_before_it_began_ends_the_process_too():
+    _, other = ready()
+    for _ in range(8):  # More than the executor's queue holds.
+        processes._executor(0).submit(time.sleep, 0.2)
+    answers = iter([False, True])
+    with pytest.raises(Abandoned):
+        processes._Process(0).call(max, None, give_up=lambda: next(answers))
+    assert other not in [each.pid for each in multiprocessing.active_children()]
 
 
 def test_a_fit_on_two_processes_equals_one_on_one(customers, monkeypatch):
