@@ -131,7 +131,8 @@ def train_profile_fpe(
 
     def train(inputs: np.ndarray, rows: Any) -> Layers:
         labels, weights = (odds / (1 + odds))[rows], weight[rows] / weight.mean()
-        return _train(inputs[rows], labels, weights, (48, 24), 800, 1e-4, dropout=0.2)
+        steps = min(100 + len(labels) // 20, 800)
+        return _train(inputs[rows], labels, weights, (48, 24), steps, 1e-4, dropout=0.2)
 
     found, validation = _held_out(train, inputs, family)[:, 0], {}
     for name, rows in (("random", is_random & is_given), ("all", is_given)):
