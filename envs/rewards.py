@@ -15,7 +15,7 @@ from eafe.numerics.threads import thread_map
 from eafe.scoring import Evaluator, Forest, race, share_removed
 
 _ALIKE = 0.9  # Of two candidates whose ranks correlate more, the gate lets one through.
-_WAIVED = 0.75  # Of the charge for free choices, for a step's best candidate if none passes.
+_WAIVED = 0.85  # Of the charge for free choices, for a step's best candidate if none passes.
 
 
 class Reward(Protocol):
