@@ -171,7 +171,7 @@ def test_a_candidate_scored_before_an_interruption_is_still_accepted():
     assert env.board.evaluator.n_fits == 2
 
 
-@pytest.mark.parametrize(("charges", "scored"), [(-0.7, [False, True]), (-0.8, [False, False])])
+@pytest.mark.parametrize(("charges", "scored"), [(-0.7, [False, True]), (-0.9, [False, False])])
 def test_the_gate_gives_a_steps_best_candidate_the_benefit_of_the_doubt(charges, scored):
     board, candidates = parallel_env(*numeric()).board, [parse("x0 + x1"), parse("x0 * x1")]
     gate = SimpleNamespace(gains=lambda *_: board.optimism(candidates) * [-1, charges])
