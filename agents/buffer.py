@@ -6,7 +6,7 @@ from math import isnan
 import numpy as np
 
 from eafe.agents.base import State
-from eafe.features import OPERATORS, Expression, parse
+from eafe.features import OPERATORS, Expression, Type, parse
 
 _RESERVES = 150
 
@@ -80,7 +80,7 @@ class ReplayBuffer:
 
 
 class Reserves:
-    """The best candidates that join two given columns, with at most their weights fitted.
+    """The best candidates that join two given columns, or turn keys, dates or gaps into numbers.
 
     Few gain enough to be accepted alone, but they seldom fit by chance, and together they help.
     """
@@ -104,5 +104,6 @@ class Reserves:
 
 
 def _is_plain(feature: Expression) -> bool:
-    is_short = feature.order == 1 and feature.size == 2
-    return is_short and feature.freedom < 1 and not OPERATORS[feature.name].sharded
+    if Type.NUMBER in OPERATORS[feature.name].operands:
+        return feature.order == 1 and feature.size == 2 and feature.freedom < 1
+    return feature.size <= 2 and all(not x.order or x.name == "cross" for x in feature.operands)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from eafe.features.expression import Expression, call
-from eafe.features.operator import OPERATORS, Operator, Type, get_operator
+from eafe.features.leaks import unmasks_target
+from eafe.features.operator import Operator, Type, get_operator
 
 TypeOf = Callable[[Expression], Type]
 _CENTRED = {
@@ -80,7 +81,7 @@ def moves_for(operators: Iterable[str]) -> tuple[Move, ...]:
 
 def is_worth_trying(feature: Expression) -> bool:
     """Whether a search should consider a formula whose operands it has considered."""
-    return not _is_idle(feature) and not _unmasks_target(feature)
+    return not _is_idle(feature) and not unmasks_target(feature)
 
 
 def _is_idle(feature: Expression) -> bool:
@@ -88,15 +89,3 @@ def _is_idle(feature: Expression) -> bool:
     if feature.name != "soft_log" or not feature.order:
         return False
     return feature.operands[0].order > 0 and feature.operands[0].name in _CENTRED
-
-
-def _unmasks_target(feature: Expression) -> bool:
-    """Whether a formula uses a key beside that key's target mean.
-
-    The mean leaves out the row's own target. Set against the key, it shows what was left out.
-    """
-    if "target_mean(" not in feature:
-        return False
-    nodes = feature.nodes()
-    keys = [node.operands[0] for node in nodes if node.order and OPERATORS[node.name].sharded]
-    return any(nodes.count(key) > keys.count(key) for key in keys)

@@ -17,6 +17,7 @@ from eafe.data.encoding import LARGE_ROWS, LazyMatrix, encode_lazily
 from eafe.data.notation import recall, remember
 from eafe.errors import InputError
 from eafe.features.expression import Expression, bracketed, parse
+from eafe.features.leaks import is_sharded, pools_target_mean
 from eafe.features.operator import OPERATORS, Type, get_operator, render
 from eafe.features.shards import Sharding
 from eafe.features.workbench import Fit, Workbench, apply
@@ -71,8 +72,9 @@ class Recipe:
                 if node.order and node not in fits:
                     _check_columns(node, table)
                     _check_types(node, bench)
+                    _check_leak(node)
                     fits[node] = bench.fit(node)
-        sharding = bench.sharding if _sharded(fits) else Sharding({})
+        sharding = bench.sharding if any(map(is_sharded, fits)) else Sharding({})
         columns = (*table.columns, *table.unused)
         target = table.target
         return cls(columns, formulas, fits, sharding, target.task, tuple(dropped), target.missing)
@@ -170,7 +172,7 @@ class Recipe:
                 raise unknown_name("feature", formula, self.names)
         features = tuple(each for each in self.features if each not in unwanted)
         fits = {x: self.fits[x] for feature in features for x in feature.nodes() if x.order}
-        sharding = self.sharding if _sharded(fits) else Sharding({})
+        sharding = self.sharding if any(map(is_sharded, fits)) else Sharding({})
         return replace(self, features=features, fits=fits, sharding=sharding)
 
     def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> "Recipe":
@@ -245,8 +247,11 @@ class Recipe:
             counts["unseen categories"] += sum(int((codes == -1).sum()) for codes in categories)
 
 
-def _sharded(calls: Iterable[Expression]) -> bool:
-    return any(OPERATORS[node.name].sharded for node in calls)
+def _check_leak(node: Expression) -> None:
+    if pools_target_mean(node):
+        raise InputError(
+            f"{node} would leak the target: a row's own is in the target means of its group."
+        )
 
 
 def _check_columns(node: Expression, table: Table) -> None:

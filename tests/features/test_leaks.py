@@ -9,7 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from eafe import FeatureEngineer, Recipe
 from eafe.data import make_table
-from eafe.features import is_worth_trying, parse
+from eafe.errors import InputError
+from eafe.features import Workbench, is_worth_trying, parse
 from eafe.scoring import forest_cv_score
 
 N = 3000
@@ -103,3 +104,21 @@ def test_a_real_effect_is_still_learned():
 def test_a_key_beside_its_own_target_mean_is_recognised():
     assert not is_worth_trying(parse("group_deviation(target_mean(shop); shop)"))
     assert is_worth_trying(parse("target_mean(shop) * a"))
+
+
+@pytest.mark.parametrize("statistic", ["group_mean", "group_deviation", "group_max"])
+def test_a_target_mean_is_never_pooled_over_rows(statistic):
+    X, y = coin_flips(4)
+    X["street"] = X["shop"]  # Another name for the same groups.
+    table, formula = make_table(X, y), parse(f"{statistic}(a * target_mean(shop); street)")
+    assert not is_worth_trying(formula)
+    assert not is_worth_trying(parse(f"{formula} + b"))
+    with pytest.raises(InputError, match="would leak the target"):
+        Recipe.fit(table, [f"{formula} + b"])
+
+
+def test_pooling_would_hand_a_row_its_own_target():
+    X, y = coin_flips(4)
+    bench = Workbench(make_table(X, y))
+    pooled = bench.values(parse("group_mean(target_mean(cross(shop; side)); shop)"))
+    assert roc_auc_score(y, pooled) > 0.6

@@ -24,11 +24,19 @@ def formulas(*texts):
     return tuple(map(parse, texts))
 
 
-def test_reserves_are_scored_single_steps_that_fit_nothing_to_the_target():
+def test_reserves_are_ranked_by_their_best_estimate():
     reserves = Reserves()
-    made = formulas("a * b", "c / d", "a * b * c", "curve(a)", "target_mean(a)", "cross(a; b)")
-    reserves.add([*made, None], np.array([0.1, 0.2, 0.9, 0.9, 0.9, np.nan, np.nan]))
-    assert reserves.best() == ("c / d", "a * b")
+    made = formulas("a * b", "c / d", "a - b", "a * b")
+    reserves.add([*made, None], np.array([0.3, 0.2, np.nan, 0.1, np.nan]))
+    assert reserves.best() == ("a * b", "c / d")
+
+
+def test_reserves_are_plain_pairs_and_encodings():
+    plain = formulas("a * b", "target_mean(a)", "frequency(cross(a; b))", "month(a)")
+    others = formulas("a * b * c", "curve(a)", "square(a)", "curve_sum(a; b)", "is_missing(a / b)")
+    reserves = Reserves()
+    reserves.add([*plain, *others, *formulas("frequency(cross(cross(a; b); c))")], np.ones(10))
+    assert reserves.best() == plain
 
 
 def test_a_reserve_that_orders_the_rows_as_before_is_left_out():
