@@ -15,9 +15,7 @@ u64 = np.uint64
 def bin_column(values: np.ndarray) -> np.ndarray:
     """Each value's level as uint8, in rising order. Its bin is `level // FINE`: 0 if missing."""
     values = np.array(values, np.float64)  # A copy always has the layout that was compiled for.
-    ordered = values[:: 1 + len(values) // _SAMPLE].copy()
-    ordered.sort()
-    return _assign(values, ordered)
+    return _assign(values, np.sort(values[:: 1 + len(values) // _SAMPLE]))
 
 
 @kernel

@@ -104,7 +104,6 @@ class Evaluator:
         found = self._columns.get(name)
         if found is None:
             values, is_category = self.source(name)
-            by_fold = values if values.ndim == 2 else [values]
-            found = [self.model.prepare(each, is_category) for each in by_fold]
+            found = [self.model.prepare(each, is_category) for each in np.atleast_2d(values)]
             self._columns.put(name, found, len(found) * found[0].nbytes + 400)
         return found

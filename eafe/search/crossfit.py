@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -40,18 +40,23 @@ def cross_fit(
         sample(table, _confirmation_rows(table, settings), settings.seed),
         rules_for(settings),
     )
-    outcomes = _search_all(table, settings, deadline, monitor, workers)
-    best, held_out = choose(table, [each.predictions for each in outcomes], rules)
+    for outcomes in _searches(table, settings, deadline, monitor, workers):
+        best, held_out = choose(table, [each.predictions for each in outcomes], rules)
+        if not held_out.is_clear(_LEEWAY):
+            break
     if not held_out.helps:
         return Proposal(), held_out, outcomes
     merged = merge(table, [each.proposal for each in outcomes], rules)
     return line_ups(table, merged, settings.max_features)[best], held_out, outcomes
 
 
-def _search_all(
+def _searches(
     table: Table, settings: Settings, deadline: float, monitor: Monitor, workers: Workers
-) -> list[Outcome]:
-    """Only this machine's clock is read: a search is told how many seconds it has."""
+) -> Iterator[list[Outcome]]:
+    """The first repeat's outcomes, and then all. Whoever asks for more search gets all at once.
+
+    Only this machine's clock is read: a search is told how many seconds it has.
+    """
     folds = [
         (seed, fold)
         for seed in range(settings.seed, settings.seed + settings.n_repeats)
@@ -75,33 +80,14 @@ def _search_all(
             place, shared, table, task, settings, turn, monitor, number, is_overdue
         )
 
-    def is_hopeless(outcomes: list[Outcome]) -> bool:
-        _, so_far = choose(table, [each.predictions for each in outcomes], rules_for(settings))
-        return not so_far.is_clear(_LEEWAY)
-
-    if settings.repeats or settings.time_budget:  # Whoever asks for more search gets all of it.
-        return workers.spread(search, len(folds))
-    n_first = sum(seed == settings.seed for seed, _ in folds)
-    return _first_or_all(workers, search, n_first, len(folds), is_hopeless)
-
-
-def _first_or_all(
-    workers: Workers,
-    search: Callable[[int, Workers], Outcome],
-    n_first: int,
-    n_all: int,
-    are_enough: Callable[[list[Outcome]], bool],
-) -> list[Outcome]:
-    """The first outcomes if they are enough, or else all. No core waits to learn which."""
-    done: dict[int, Outcome] = {}
-    n_needed = cache(lambda: n_first if are_enough([done[k] for k in range(n_first)]) else n_all)
-
-    def search_if_needed(number: int, place: Workers) -> None:
-        if any(k not in done for k in range(n_first)) or number < n_needed():
-            done[number] = search(number, place)
-
-    workers.spread(search_if_needed, n_all)
-    return [done[k] for k in range(n_needed())]
+    outcomes: list[Outcome] = []
+    if not (settings.repeats or settings.time_budget):
+        n_first = sum(seed == settings.seed for seed, _ in folds)
+        filled = math.ceil(n_first / workers.slots) * workers.slots  # Idle cores may go ahead.
+        outcomes = workers.spread(search, min(filled, len(folds)))
+        yield outcomes[:n_first]
+    n_done = len(outcomes)
+    yield outcomes + workers.spread(lambda k, place: search(n_done + k, place), len(folds) - n_done)
 
 
 def _search_blind(

@@ -137,6 +137,8 @@ def test_the_reported_gain_is_what_new_rows_get(monkeypatch):
     [
         ("a * b", {}, 8),
         (None, {}, 4),
+        (None, {"n_jobs": 2}, 4),
+        ("a * b", {"n_jobs": 3}, 8),
         (None, {"n_jobs": 8}, 4),
         (None, {"repeats": 2}, 8),
         (None, {"time_budget": 60}, 8),
@@ -150,4 +152,4 @@ def test_a_hopeless_first_repeat_is_the_only_one_unless_more_was_asked(
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
     engineer = FeatureEngineer(options=BRIEF, **{"n_jobs": 1} | asked).fit(X, X["a"] * X["b"])
     assert len(engineer.result_.curves) == n_searches
-    assert len(calls) == n_searches or "n_jobs" in asked
+    assert len(calls) == max(n_searches, asked.get("n_jobs", 1))
