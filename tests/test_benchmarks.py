@@ -1,4 +1,4 @@
-"""The benchmarks of the E-AFE paper, on tiny made-up tables."""
+"""The benchmarks of the agents and of the E-AFE paper, on tiny made-up tables."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import paper_claims, paper_runs, paper_scores
+from benchmarks import agents, paper_claims, paper_runs, paper_scores
 from eafe.data import make_table
 from eafe.scoring import Forest
 from eafe.search.settings import Settings
@@ -74,6 +74,20 @@ def test_claims_fill_every_table_and_resume(folder, run, monkeypatch):
     for name in ("search", "column_gains", "rescore"):
         monkeypatch.setattr(paper_claims, name, _refuse)
     assert run(paper_claims, *arguments) == printed
+
+
+def test_the_agents_are_compared_by_screening_and_on_unseen_rows(folder, run, monkeypatch):
+    monkeypatch.setattr(agents, "EPOCHS", 2)
+    monkeypatch.setattr(agents, "VARIANTS", dict(list(agents.VARIANTS.items())[:2]))
+    screening, held_out = run(agents, folder, "--tables", "t1", "--seeds", 2).split("\n\n")
+    assert screening.endswith("| 1.0 | 0 / 0, p = 1 |")
+    name, gain, behind, _ = held_out.splitlines()[-1].strip("| ").split(" | ")
+    assert (name, behind) == ("eafe", "0.0")
+    assert float(gain) > 20
+
+
+def test_the_sign_test_leaves_out_ties():
+    assert agents.sign_test(pd.Series([0.5, 0.9, 0.9, 0.9, 1, 1])) == "4 / 0, p = 0.1"
 
 
 def test_a_failed_computation_is_not_kept(tmp_path):

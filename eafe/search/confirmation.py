@@ -182,7 +182,8 @@ def choose(
         # The fuller ones are the better bet, unless the first gains so much that more is clutter.
         worth[0] *= 1 + _CLUTTER
         worth[1:] += _HEAD_START
-        worth[-1] += _HEAD_START / 4
+        # Long formulas must earn their place: eight searches' worth overfit more than one's.
+        worth[1:2] += _HEAD_START / 4
         return int(worth.argmax())
 
     fair = [each[preferred(each[0].rows)] for each in folds]

@@ -109,8 +109,10 @@ def test_a_key_beside_its_own_target_mean_is_recognised():
 @pytest.mark.parametrize("statistic", ["group_mean", "group_deviation", "group_max"])
 def test_a_target_mean_is_never_pooled_over_rows(statistic):
     X, y = coin_flips(4)
-    X["street"] = X["shop"]  # Another name for the same groups.
-    table, formula = make_table(X, y), parse(f"{statistic}(a * target_mean(shop); street)")
+    table, formula = (
+        make_table(X, y),
+        parse(f"{statistic}(a * target_mean(cross(shop; side)); shop)"),
+    )
     assert not is_worth_trying(formula)
     assert not is_worth_trying(parse(f"{formula} + b"))
     with pytest.raises(InputError, match="would leak the target"):

@@ -83,6 +83,14 @@ def test_reserves_are_returned_only_if_they_add_something(monkeypatch, accepted,
     assert set(FeatureEngineer(model="linear", n_jobs=1).fit(X, X.a * X.b).recipe_.features) == kept
 
 
+@pytest.mark.parametrize(("weight", "kept"), [(0, ["a * b"]), (1, ["(a * c) * (b * d)", "a * b"])])
+def test_a_long_formula_is_returned_only_if_it_adds_something(monkeypatch, weight, kept):
+    proposal = Proposal(formulas("(a * c) * (b * d)"), reserves=formulas("a * b"))
+    monkeypatch.setattr(crossfit, "run_search", lambda *_: (proposal, []))
+    y = X.a * X.b * (1 + weight * X.c * X.d)
+    assert sorted(FeatureEngineer(model="linear", n_jobs=1).fit(X, y).recipe_.features) == kept
+
+
 def test_choosing_among_useless_line_ups_does_not_flatter_the_reported_gain():
     rng, rules = np.random.default_rng(0), Rules(model="linear")
     table, reported, winners = make_table(X, X.a), [], []
