@@ -132,7 +132,7 @@ class Profiler:
         reshapes = len(feature.operands) == 1 and feature.operands[0] in self._place
         fitted_share = ((feature.size + feature.freedom) / self._n_rows) ** 0.5
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
-        return *sizes, not feature.order, is_sum, reshapes, fitted_share, "target_mean(" in feature
+        return *sizes, not feature.order, is_sum, reshapes, fitted_share, feature.sharded
 
     @property
     def _ground(self) -> _Ground:

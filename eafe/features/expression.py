@@ -19,12 +19,13 @@ class Expression(str):
     are equal. Operands are separated by semicolons, since LightGBM refuses commas in names.
     """
 
-    __slots__ = ("freedom", "name", "operands", "order", "size")
+    __slots__ = ("freedom", "name", "operands", "order", "sharded", "size")
     name: str  # the operator's, or the column's
     operands: tuple["Expression", ...]
     order: int  # how deeply operators nest
     size: int  # how many times it mentions a column
     freedom: float  # how many numbers it fits to the target
+    sharded: bool  # whether it holds a target statistic, which leaves out the row's own target
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = {key: getattr(self, key) for key in Expression.__slots__}
@@ -43,6 +44,7 @@ def column(name: str) -> Expression:
     plain = name.isidentifier() and not keyword.iskeyword(name)
     made = Expression(name if plain else "`" + name.replace("`", "``") + "`")
     made.name, made.operands, made.order, made.size, made.freedom = name, (), 0, 1, 0
+    made.sharded = False
     return made
 
 
@@ -63,7 +65,9 @@ def call(name: str, *operands: Expression) -> Expression:
     else:
         made = Expression(f"{name}({'; '.join(operands)})")
     order, size, freedom = 0, 0, operator.freedom * (len(operands) if operator.variadic else 1)
+    made.sharded = operator.sharded
     for operand in operands:
+        made.sharded |= operand.sharded
         order, size, freedom = (
             max(order, operand.order),
             size + operand.size,

@@ -4,18 +4,15 @@ from eafe.features.expression import Expression
 from eafe.features.operator import OPERATORS, Type
 
 
-def is_sharded(node: Expression) -> bool:
-    """Whether the outermost operator leaves out the row's own target."""
-    return node.order > 0 and OPERATORS[node.name].sharded
-
-
 def pools_target_mean(node: Expression) -> bool:
     """Whether the outermost operator groups rows by a key, and is given a target mean.
 
     A row's target is in the means of the other rows, so their statistic would hand it back.
     """
-    is_grouped = node.order > 0 and Type.KEY in OPERATORS[node.name].operands
-    return is_grouped and any(map(is_sharded, node.nodes()[:-1]))
+    if not any(each.sharded for each in node.operands):
+        return False
+    operator = OPERATORS[node.name]
+    return bool(operator.fit) and any(each & Type.KEY for each in operator.operands)
 
 
 def unmasks_target(feature: Expression) -> bool:
@@ -23,8 +20,8 @@ def unmasks_target(feature: Expression) -> bool:
 
     The mean leaves out the row's own target. Set against the key, it shows what was left out.
     """
-    if "target_mean(" not in feature:
+    if not feature.sharded:
         return False
     nodes = feature.nodes()
-    keys = [node.operands[0] for node in nodes if is_sharded(node)]
+    keys = [node.operands[0] for node in nodes if node.order and OPERATORS[node.name].sharded]
     return any(map(pools_target_mean, nodes)) or any(nodes.count(x) > keys.count(x) for x in keys)

@@ -17,7 +17,7 @@ from eafe.data.encoding import LARGE_ROWS, LazyMatrix, encode_lazily
 from eafe.data.notation import recall, remember
 from eafe.errors import InputError
 from eafe.features.expression import Expression, bracketed, parse
-from eafe.features.leaks import is_sharded, pools_target_mean
+from eafe.features.leaks import pools_target_mean
 from eafe.features.operator import OPERATORS, Type, get_operator, render
 from eafe.features.shards import Sharding
 from eafe.features.workbench import Fit, Workbench, apply
@@ -74,7 +74,7 @@ class Recipe:
                     _check_types(node, bench)
                     _check_leak(node)
                     fits[node] = bench.fit(node)
-        sharding = bench.sharding if any(map(is_sharded, fits)) else Sharding({})
+        sharding = bench.sharding if any(x.sharded for x in fits) else Sharding({})
         columns = (*table.columns, *table.unused)
         target = table.target
         return cls(columns, formulas, fits, sharding, target.task, tuple(dropped), target.missing)
@@ -172,7 +172,7 @@ class Recipe:
                 raise unknown_name("feature", formula, self.names)
         features = tuple(each for each in self.features if each not in unwanted)
         fits = {x: self.fits[x] for feature in features for x in feature.nodes() if x.order}
-        sharding = self.sharding if any(map(is_sharded, fits)) else Sharding({})
+        sharding = self.sharding if any(x.sharded for x in fits) else Sharding({})
         return replace(self, features=features, fits=fits, sharding=sharding)
 
     def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> "Recipe":

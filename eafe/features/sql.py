@@ -7,7 +7,6 @@ from eafe.data import Column, Kind
 from eafe.data.cells import MICROSECONDS_PER_DAY, MISSING_TEXT, is_code, to_label, to_number
 from eafe.errors import InputError
 from eafe.features.expression import Expression, column
-from eafe.features.leaks import is_sharded
 from eafe.features.operator import OPERATORS, render
 from eafe.features.recipe import Recipe
 from eafe.numerics import LARGEST
@@ -34,7 +33,7 @@ def select(recipe: Recipe, table: str) -> str:
         },
         {key: _encode(each, key) for key, each in inputs.items()},
     ]
-    if any(map(is_sharded, recipe.fits)):
+    if any(node.sharded for node in recipe.fits):
         layers.append({shard: recipe.sharding.sql(lambda name: alias[column(name)], _number)})
     for order in sorted({node.order for node in recipe.fits}):
         calls = [node for node in recipe.fits if node.order == order]

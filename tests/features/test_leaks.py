@@ -1,6 +1,7 @@
 """With coin-flip labels, a column that predicts the training labels has leaked them."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from eafe import FeatureEngineer, Recipe
 from eafe.data import make_table
 from eafe.errors import InputError
-from eafe.features import Workbench, is_worth_trying, parse
+from eafe.features import OPERATORS, Workbench, is_worth_trying, parse
 from eafe.scoring import forest_cv_score
 
 N = 3000
@@ -117,6 +118,12 @@ def test_a_target_mean_is_never_pooled_over_rows(statistic):
     assert not is_worth_trying(parse(f"{formula} + b"))
     with pytest.raises(InputError, match="would leak the target"):
         Recipe.fit(table, [f"{formula} + b"])
+
+
+def test_nor_is_a_users_own_target_statistic(monkeypatch):
+    monkeypatch.setitem(OPERATORS, "rate", replace(OPERATORS["target_mean"], name="rate"))
+    assert is_worth_trying(parse("rate(shop) * a"))
+    assert not is_worth_trying(parse("group_std(rate(shop) * a; side)"))
 
 
 def test_pooling_would_hand_a_row_its_own_target():
