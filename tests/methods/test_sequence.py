@@ -10,6 +10,7 @@ from eafe.agents.sequence.models import pool
 from eafe.agents.sequence.search import DECODING, TRAINING
 from eafe.errors import InputError
 from eafe.features import Recipe, parse
+from eafe.features.leaks import pools_target_mean
 
 both_models = pytest.mark.parametrize("method", ["gpt-ft", "moat"])
 
@@ -65,7 +66,9 @@ def test_every_sequence_is_valid_even_untrained(build, mixed, method, operators)
         assert tokens[-1] == END
         assert 1 <= len(features) == tokens.count(SEP) <= 3
         assert np.diff(ends).max() <= LONGEST + 1
-        Recipe.fit(mixed, [each for each in features if each.order])  # It checks the types.
+        # A recipe checks the types. It also refuses leaks, which the search drops itself.
+        safe = [x for x in features if x.order and not any(map(pools_target_mean, x.nodes()))]
+        Recipe.fit(mixed, safe)
 
 
 def test_tokens_give_the_formulas_back(build, mixed):
