@@ -127,9 +127,9 @@ class BlindFold:
 def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirmation:
     """Judge the blind folds' pooled predictions.
 
-    Only gains beyond a constant guess count: on pure noise, any new column makes a forest overfit
-    a little less. The standard error is a block jackknife's, so it suits any metric, and groups
-    and time. A row that several repeats predict is left out of all of them together.
+    Every loss counts, but only gains beyond a constant guess: on pure noise, any new column makes
+    a forest overfit a little less. The standard error is a block jackknife's, so it suits any
+    metric, and groups and time. A row that several repeats predict is left out of all together.
     """
     metric, panel = rules.metric_for(table), judges(rules)
     rows, truth, predictions = _pooled(folds)
@@ -203,6 +203,10 @@ def _errors(
 
 
 def _shares(errors: np.ndarray) -> np.ndarray:
-    """For rows of `_errors`, the share that each model loses of its error below the guess's."""
-    before, after = np.hsplit(np.minimum(errors[:, 1:], errors[:, :1]), 2)
+    """For rows of `_errors`, the share of its error that each model sheds.
+
+    A fall counts only below the guess's error. A rise counts wherever it happens.
+    """
+    guess, (before, after) = errors[:, :1], np.hsplit(errors[:, 1:], 2)
+    before = np.minimum(before, np.maximum(guess, after))
     return (before - after) / np.maximum(before, 1e-3)

@@ -127,6 +127,18 @@ def test_one_tree_model_s_gain_is_refused_while_the_other_may_lose(models, share
     assert (f"{other} may do worse" in verdict and f"model is '{winner}'" in verdict) != kept
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "gain"),
+    [(0.8, 0.4, 0.5), (1.6, 0.4, 0.6), (1.6, 1.2, 0), (0.8, 1.2, -0.5), (1.2, 1.5, -0.25)],
+)
+def test_a_gain_counts_below_a_constant_guess_s_error_and_a_loss_anywhere(before, after, gain):
+    """Each error is given as a multiple of the guess's."""
+    truth = X.a.to_numpy() - X.a.mean()
+    sides = (truth[:, None, None] * (1 - error) for error in (1, before, after))
+    fold = Predictions(np.arange(600), truth, *sides)
+    assert confirm(make_table(X, truth), [fold], Rules(model="linear")).gain == pytest.approx(gain)
+
+
 def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
     frame = pd.DataFrame({"code": [f"c{i:03}" for i in range(600)]})
     table = make_table(frame, np.arange(600.0), types={"code": "category"})
