@@ -14,6 +14,7 @@ from eafe.features import Expression, FoldedWorkbench, Workbench
 from eafe.fpe import Profiler
 from eafe.numerics.cache import Cache
 from eafe.scoring import (
+    SPARE_COLUMNS,
     Boosting,
     Evaluator,
     Forest,
@@ -112,7 +113,7 @@ class Board:
             # More rows average out more of a forest's noise, so fewer trees do as well.
             share = max(min(_FULL_FOREST_ROWS / table.n_rows, 1), 0.25)
             n_trees = forest.n_trees and math.ceil(forest.n_trees * share)
-            forest = replace(forest, n_trees=n_trees, n_columns=len(self.columns) + 3)
+            forest = replace(forest, n_trees=n_trees, n_columns=len(self.columns) + SPARE_COLUMNS)
         named = "forest" if rules.model is None else rules.model
         models: dict[str, Model] = {
             "forest": forest,

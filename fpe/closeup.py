@@ -6,6 +6,7 @@ import numpy as np
 
 from eafe.fpe.neighbours import NEIGHBOURS, Neighbours
 from eafe.fpe.splits import SPLITS, Trees
+from eafe.scoring import SPARE_COLUMNS
 
 ROOM = ("log_error", "doubtful_rows", "twins", "top_importance", "spread_of_importance")
 """How easily any new column can change this table's error."""
@@ -37,7 +38,7 @@ class CloseUp:
     ) -> None:
         error += 1e-4
         # A forest for numbers tries every column, but its bootstraps vary the winner as much.
-        n_tried = math.isqrt(len(bins) + 3) if classes else math.ceil(0.7 * len(bins))
+        n_tried = math.isqrt(len(bins) + SPARE_COLUMNS) if classes else math.ceil(0.7 * len(bins))
         self._trees = Trees(bins, target / np.float32(error**0.5), n_tried)
         shares = self._trees.importance
         self._neighbours = Neighbours(pool[0] + pool[1], shares, target)

@@ -1,6 +1,7 @@
 """Training examples for the FPE, labelled by cross-validation."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from eafe.features import (
 from eafe.fpe.profile import PROFILE, Profiler
 from eafe.fpe.tasks import derived_task
 from eafe.scoring import (
+    SPARE_COLUMNS,
     Evaluator,
     Folds,
     Forest,
@@ -136,17 +138,10 @@ def _breed(
 
 def _judges(bench: Workbench, folds: Folds, forest: Forest) -> tuple[Evaluator, Evaluator]:
     """A forest and a linear model, with features refitted in each fold."""
-    target, source = (
-        bench.table.target,
-        FoldedWorkbench(bench, (train for train, _ in folds)).source,
-    )
-    metric, forest = (
-        get_metric(None, target.task),
-        replace(forest, n_columns=len(bench.columns) + 3),
-    )
-    return Evaluator(source, target, folds, forest, metric), Evaluator(
-        source, target, folds, Linear(), metric
-    )
+    target = bench.table.target
+    source = FoldedWorkbench(bench, (train for train, _ in folds)).source
+    judge = partial(Evaluator, source, target, folds, metric=get_metric(None, target.task))
+    return judge(replace(forest, n_columns=len(bench.columns) + SPARE_COLUMNS)), judge(Linear())
 
 
 def _paired_gains(

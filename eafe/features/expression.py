@@ -65,16 +65,14 @@ def call(name: str, *operands: Expression) -> Expression:
     else:
         made = Expression(f"{name}({'; '.join(operands)})")
     order, size, freedom = 0, 0, operator.freedom * (len(operands) if operator.variadic else 1)
-    made.sharded = operator.sharded
+    sharded = operator.sharded
     for operand in operands:
-        made.sharded |= operand.sharded
-        order, size, freedom = (
-            max(order, operand.order),
-            size + operand.size,
-            freedom + operand.freedom,
-        )
+        order = max(order, operand.order)
+        size += operand.size
+        freedom += operand.freedom
+        sharded |= operand.sharded
     made.name, made.operands = name, operands
-    made.order, made.size, made.freedom = order + 1, size, freedom
+    made.order, made.size, made.freedom, made.sharded = order + 1, size, freedom, sharded
     return made
 
 

@@ -4,11 +4,20 @@ from eafe.scoring.cross_validation import forest_cv_predict, forest_cv_score
 from eafe.scoring.evaluator import Evaluator, unit_target
 from eafe.scoring.folds import Folds, deal, make_folds, sample
 from eafe.scoring.metrics import METRICS, Metric, get_metric, share_removed
-from eafe.scoring.models import Boosting, Forest, Linear, Model, get_model, paper_trees
+from eafe.scoring.models import (
+    SPARE_COLUMNS,
+    Boosting,
+    Forest,
+    Linear,
+    Model,
+    get_model,
+    paper_trees,
+)
 from eafe.scoring.racing import race
 
 __all__ = [
     "METRICS",
+    "SPARE_COLUMNS",
     "Boosting",
     "Evaluator",
     "Folds",

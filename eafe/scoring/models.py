@@ -16,6 +16,8 @@ from eafe.scoring.binning import bin_column
 from eafe.scoring.folds import TRAIN, Folds
 from eafe.scoring.workspace import Growth, make_workspace
 
+SPARE_COLUMNS = 3
+"""A paired forest tries as many columns at a node as it would with so many more than the given."""
 _NO_LIMIT = 1 << 30
 _MAX_INDICATORS = 24
 _RANKING_CLASSES = 6
