@@ -33,14 +33,14 @@ def there_or_here(there):
     return work
 
 
-def compiled_signatures():
-    from eafe.features import fitting, shapes
-
-    kernels = shapes.polylines, shapes.ridge_weights, fitting.linear_weights, fitting.weakest_term
-    return [len(each.signatures) for each in kernels]
-
-
 def test_a_new_process_compiles_the_operators_before_it_is_given_a_search():
+    def compiled_signatures():  # Local, so the other process need not import this file.
+        from eafe.features.fitting import linear_weights, weakest_term
+        from eafe.features.shapes import polylines, ridge_weights
+
+        kernels = polylines, ridge_weights, linear_weights, weakest_term
+        return [len(each.signatures) for each in kernels]
+
     processes.dismiss()
     Processes(2, partial(pipeline._prepare, "eafe"))._ready[0].result(120)
     assert processes._executor(0).submit(compiled_signatures).result(120) == [1, 1, 1, 1]
