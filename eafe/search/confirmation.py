@@ -19,11 +19,11 @@ _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
 _Z = 1.96  # Standard errors to each end of an interval.
 # Standard errors by which the overall gain must exceed zero, or else one tree model's.
 _CLEARLY, _CLEARLY_ALONE = 1.5, 2.5
-# The most that a tree model may lose, and how many standard errors are first counted against it.
-# Spare columns make boosting overfit, while a forest does better on the union than on its parts.
-_TOLERATED_LOSS = {"forest": (0.015, 1.0), "boosting": (0.02, 1.5)}
+_TREE_MODELS = ("forest", "boosting")
+_TOLERATED_LOSS = 0.015
 _MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
-# Where the other tree model gains more than a tenth, a share of the excess is tolerated too.
+# Where the other tree model gains more than a tenth, a share of the excess offsets the doubt,
+# and then excuses a loss that may be chance.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
 _HEAD_START, _CLUTTER = 0.02, 0.06  # See `choose`.
 
@@ -61,7 +61,7 @@ class Confirmation:
 
     def is_clear(self, leeway: float = 0.0) -> bool:
         """Whether the gain is clearly above zero, or `leeway` standard errors short of that."""
-        trees = [(x, _CLEARLY_ALONE) for x in self.gains if x.model in _TOLERATED_LOSS]
+        trees = [(x, _CLEARLY_ALONE) for x in self.gains if x.model in _TREE_MODELS]
         bars: list[tuple[Gain | Confirmation, float]] = [(self, _CLEARLY), *trees]
         return any(x.gain > (bar - leeway) * (x.gain - x.low) / _Z for x, bar in bars)
 
@@ -149,16 +149,28 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
 
     scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
     gains = tuple(Gain(name, *(a + b)) for name, a, b in zip(panel, scores, each_model))
-    trees = {name: j for j, name in enumerate(panel) if name in _TOLERATED_LOSS}
-    slack = _TRADE * max([0, *(gain[j] - _LARGE_GAIN for j in trees.values())])
-    hurt = tuple(name for name, j in trees.items() if _may_lose(name, gain[j] + slack, spread[j]))
+    hurt = _may_lose(gains, table.target.n_classes > 0)
     found = Confirmation(gains, overall, low, high, False, len(once), hurt)
     return replace(found, helps=found.is_clear() and not hurt)
 
 
-def _may_lose(model: str, gain: float, spread: float) -> bool:
-    tolerated, n_errors = _TOLERATED_LOSS[model]
-    return gain - min(n_errors * spread, _MOST_DOUBT) < -tolerated
+def _may_lose(gains: Sequence[Gain], classes: bool) -> tuple[str, ...]:
+    """The tree models that may lose too much by the union of the searches' features.
+
+    For numbers, the union does about as well as its parts did. A classifier may do worse, so a
+    standard error counts against it. Boosting, which spare columns make overconfident, must gain.
+    """
+    trees = [each for each in gains if each.model in _TREE_MODELS]
+    slack = _TRADE * max([0, *(each.gain - _LARGE_GAIN for each in trees)])
+
+    def least(each: Gain) -> float:
+        if not classes:
+            return -_TOLERATED_LOSS
+        spread = (each.gain - each.low) / _Z
+        doubt = max(min(spread, _MOST_DOUBT) - slack, -spread)
+        return doubt - _TOLERATED_LOSS * (each.model == "forest")
+
+    return tuple(each.model for each in trees if each.gain < least(each))
 
 
 def choose(

@@ -13,7 +13,7 @@ from eafe.data import make_table
 from eafe.envs import Rules
 from eafe.features import Recipe, parse
 from eafe.search import crossfit
-from eafe.search.confirmation import BlindFold, Predictions, choose, confirm
+from eafe.search.confirmation import BlindFold, Gain, Predictions, _may_lose, choose, confirm
 from eafe.search.result import Result
 from eafe.search.selection import line_ups, merge
 
@@ -108,10 +108,10 @@ def test_choosing_among_useless_line_ups_does_not_flatter_the_reported_gain():
     assert abs(np.mean(reported)) < 0.015 < np.mean(winners)
 
 
-@pytest.mark.parametrize(("share", "kept"), [(0.9, True), (1.0, False)])
+@pytest.mark.parametrize(("share", "kept"), [(1.0, True), (1.02, False)])
 @pytest.mark.parametrize("models", [("forest", "boosting"), ("boosting", "forest")])
 def test_one_tree_model_s_gain_is_refused_while_the_other_may_lose(models, share, kept):
-    """The other's errors change at random, and in the second case are no smaller on the whole."""
+    """The other's errors change at random, and in the second case are larger on the whole."""
     rng, truth = np.random.default_rng(0), X.a.to_numpy()
     winner, other = models
     j = ("forest", "boosting").index(other)
@@ -121,10 +121,29 @@ def test_one_tree_model_s_gain_is_refused_while_the_other_may_lose(models, share
     sides = (truth[:, None, None] + each for each in (before, after))
     fold = Predictions(np.arange(600), truth, np.zeros((600, 1, 1)), *sides)
     held_out = confirm(make_table(X, truth), [fold], Rules())
-    assert held_out.gain > 0.04
+    assert held_out.gain > 0.03
     assert (held_out.helps, held_out.hurt) == (kept, () if kept else (other,))
     verdict = Result(Recipe.fit(make_table(X, truth), ()), "1-rae", held_out).verdict
     assert (f"{other} may do worse" in verdict and f"model is '{winner}'" in verdict) != kept
+
+
+@pytest.mark.parametrize(
+    ("forest", "boosting", "doubt", "hurt"),
+    [
+        (0.05, 0.03, 0.02, ()),
+        (0.05, 0.01, 0.02, ("boosting",)),
+        (0.01, 0.05, 0.02, ()),
+        (0.00, 0.05, 0.02, ("forest",)),
+        (0.05, 0.07, 0.30, ()),  # Doubt counts only up to a limit.
+        (0.20, 0.01, 0.04, ()),  # A large gain offsets the doubt,
+        (0.50, -0.01, 0.04, ()),  # and excuses a loss that may be chance,
+        (0.50, -0.01, 0.005, ("boosting",)),  # but no other.
+    ],
+)
+def test_doubt_counts_against_a_classifier_alone(forest, boosting, doubt, hurt):
+    found = {"forest": forest, "boosting": boosting, "linear": -0.5}
+    gains = [Gain(name, 1, 1 - x, x, x - 1.96 * doubt, 1) for name, x in found.items()]
+    assert (_may_lose(gains, classes=True), _may_lose(gains, classes=False)) == (hurt, ())
 
 
 @pytest.mark.parametrize(
