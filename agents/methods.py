@@ -9,7 +9,7 @@ from eafe.agents.graph.settings import GRAPH_PAPER, GraphSettings
 from eafe.agents.ppo_settings import PPO_PAPER, PPOSettings
 from eafe.agents.sequence.settings import GPT_FT_PAPER, MOAT_ALPHA, SequenceSettings
 from eafe.agents.sets import settings as sets
-from eafe.agents.settings import PAPER, SHORT_EPOCHS, MethodSettings, TrainerSettings
+from eafe.agents.settings import PAPER, TIMED, MethodSettings, TrainerSettings
 from eafe.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Method:
     home: str
     default: MethodSettings
     paper: MethodSettings
-    timed_paper: dict[str, Any] = field(default_factory=dict)  # what a time budget changes
+    timed: dict[str, dict[str, Any]] = field(default_factory=dict)  # a budget's changes, by preset
 
     def settings(self, preset: str, changes: dict[str, Any], timed: bool) -> MethodSettings:
         """The preset's settings, with the user's changes."""
@@ -32,8 +32,8 @@ class Method:
         known = [each.name for each in fields(self.default)]
         for name in sorted(changes.keys() - set(known)):
             raise InputError(f"This method has no setting {name!r}. It has: {', '.join(known)}.")
-        if timed and preset == "paper":
-            changes = self.timed_paper | changes
+        if timed:
+            changes = self.timed.get(preset, {}) | changes
         return replace(getattr(self, preset), **changes)
 
     def load(self) -> "Callable[[Job, MethodSettings], Search]":
@@ -44,7 +44,7 @@ class Method:
 
 def _reinforce(**changes: Any) -> Method:
     default, paper = replace(TrainerSettings(), **changes), replace(PAPER, **changes)
-    return Method("eafe.agents.trainer:Trainer", default, paper, SHORT_EPOCHS)
+    return Method("eafe.agents.trainer:Trainer", default, paper, TIMED)
 
 
 PRESETS = ("default", "paper")

@@ -36,7 +36,10 @@ def pretrain_policy(
         raise InputError(f"{output} exists already. Choose another output file.")
     tables = [sample(table, _ROWS) for table in load_collection(folder)[0] if table.columns]
     rng = np.random.default_rng(seed)
-    settings = TrainerSettings(policy="none")
+    # A start must suit any table, so it stays broader than a policy that is fitted to one.
+    settings = TrainerSettings(
+        policy="none", rounds=4, aim_high=False, entropy_weight=0.2, twins=False
+    )
     rules = Rules(max_steps=settings.max_steps)
     actions = Actions(moves_for(default_operators()), rules.max_columns + rules.max_accepted)
     learner = Reinforce(Policy(actions, 1, rng), settings, rng)

@@ -26,6 +26,15 @@ def lambda_returns(rewards: np.ndarray, gamma: float, lam: float) -> np.ndarray:
     return returns
 
 
+def heights(rewards: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """For each step that was rewarded, the square of the gain it reached, as a share of the best.
+
+    A search is worth its best features. Rewards mostly go to weak chains that catch up with those.
+    """
+    reached = np.fmax(gains, 0) * (rewards > 0)
+    return np.square(reached / (reached.max() or 1))
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Small tensors gain nothing from torch's threads, and sums would depend on their number."""
@@ -49,15 +58,19 @@ class Reinforce:
         settings, policy = self.settings, self.policy
         with one_thread(), torch.set_grad_enabled(settings.learning_rate > 0):
             decisions: list[Decision] = []
-            weights, rewards, free = policy.weights(), [], []
+            weights, rewards, gains, free = policy.weights(), [], [], []
             while not batch.done:
                 memory = decisions[-1].memory if decisions else None
                 decisions.append(policy.decide(weights, batch, memory, self.rng))
                 free.append(batch.legal.choices[:, STOP + 1 :].any(axis=1))
                 batch = step(decisions[-1].actions)
                 rewards.append(batch.rewards)
+                gains.append(batch.gains)
 
-            returns = lambda_returns(np.array(rewards), settings.gamma, settings.lam)
+            credit = np.array(rewards)
+            if settings.aim_high:
+                credit = heights(credit, np.array(gains))
+            returns = lambda_returns(credit, settings.gamma, settings.lam)
             acted = np.array(free)
             advantages = torch.from_numpy(_normalise(returns, acted)).to(policy.device)
             n_actions = max(int(acted.sum()), 1)

@@ -53,15 +53,16 @@ class TwoStageSettings(MethodSettings):
 class TrainerSettings(TwoStageSettings):
     """The defaults are the default preset's."""
 
-    rounds: int = option(4, "times that both stages are run", 1)
+    rounds: int = option(8, "the most times that both stages are run; 4 under a time budget", 1)
     stage1_epochs: int = option(6, "epochs on the FPE's reward, per round", 0)
     batch_size: int | None = option(
         None, "episodes per epoch; by default 64 chains, 128 if racing", 1
     )
-    learning_rate: float = option(0.05, "Adam's step size; 0 turns the gradient off", 0)
+    learning_rate: float = option(0.03, "Adam's step size; 0 turns the gradient off", 0)
     gamma: float = option(0.99, "discount", 0, 1)
     lam: float = option(0.4, "λ of the λ-returns", 0, 1)
-    entropy_weight: float = option(0.2, "weight of the entropy bonus", 0)
+    aim_high: bool = option(True, "a step that improves is credited by how high its gain then is")
+    entropy_weight: float = option(0.05, "weight of the entropy bonus", 0)
     weight_penalty: float = option(1e-5, "weight of the squared parameters in the loss", 0)
     share_weights: bool = option(True, "all agents share one policy and one replay buffer")
     policy: str = option("default", "starting policy: default, none, or a file")
@@ -70,6 +71,7 @@ class TrainerSettings(TwoStageSettings):
     focus: float = option(0.6, "share of the other chains that start from important columns", 0, 1)
     novel: bool = option(True, "try each action only once from a feature, until the set changes")
     focus_partners: bool = option(False, "mostly offer important columns as partners")
+    twins: bool = option(True, "open with differences and ratios of columns that nearly agree")
     race: bool = option(False, "a step's candidates race for one slot, which may be a taken one")
     max_accepted: int | None = option(None, "the most new features in one set", 1)
     stretch: bool = option(True, "a time budget may lengthen the schedule as well as shorten it")
@@ -82,6 +84,7 @@ PAPER = TrainerSettings(
     batch_size=32,
     max_steps=5,
     learning_rate=0.01,
+    aim_high=False,
     entropy_weight=1.0,
     share_weights=False,
     policy="none",
@@ -90,8 +93,12 @@ PAPER = TrainerSettings(
     focus=0.9,
     novel=False,
     focus_partners=True,
+    twins=False,
     race=True,
     max_accepted=48,
 )
-SHORT_EPOCHS = {"batch_size": None, "max_steps": 3}
-"""For the paper preset under a time budget, which may hold only a few of the paper's epochs."""
+TIMED: dict[str, dict[str, Any]] = {
+    "default": {"rounds": 4},  # Rounds share a budget, and few searches reach the later ones.
+    "paper": {"batch_size": None, "max_steps": 3},  # It may hold only a few of the paper's epochs.
+}
+"""What a time budget changes in each preset."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from eafe.agents.base import Job, Log, Proposal, State
 from eafe.agents.buffer import ReplayBuffer, Reserves, by_rank, draws_for
-from eafe.agents.focus import feature_to_challenge, important_partners
+from eafe.agents.focus import feature_to_challenge, important_partners, twin_contrasts
 from eafe.agents.novelty import Tried
 from eafe.agents.policy import Policy
 from eafe.agents.reinforce import Reinforce
@@ -67,7 +67,10 @@ class Trainer:
             self._best_estimate = 0.0
         if stage == 2 and self.settings.race:
             self.board.challenged = feature_to_challenge(self.board, self.job.rng)
-        first = self.env.reset_batch(self._episodes, self._starts(), keep=True)
+        opening = self.settings.twins and stage == 1 and not self.progress
+        first = self.env.reset_batch(self._episodes, () if opening else self._starts(), keep=True)
+        if opening:
+            first = first._replace(legal=twin_contrasts(first, self.env.actions))
         self._idle += stage == 2
         log = self.learner.learn(self._note(first), self._step)
         self.buffer.trim()

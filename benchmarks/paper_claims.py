@@ -34,7 +34,7 @@ from benchmarks.paper_runs import (
     warm_up,
 )
 from benchmarks.tables import load, markdown, parser
-from eafe.agents.settings import SHORT_EPOCHS
+from eafe.agents.settings import TIMED
 from eafe.data import Table, make_table
 from eafe.data.collection import load_collection
 from eafe.envs.board import narrow
@@ -98,7 +98,7 @@ class Study:
         return self.output / f"{self.epochs}-epochs" / label / f"{name}-{seed}.json"
 
     def run(self, label: str, method: str = "eafe", **changes: object) -> Runs:
-        options = {**SHORT_EPOCHS, "batch_size": EPISODES, "stage2_epochs": self.epochs, **changes}
+        options = TIMED["paper"] | {"batch_size": EPISODES, "stage2_epochs": self.epochs} | changes
         if Settings(method, "paper").method_settings().stage1_epochs:
             options["stage1_epochs"] = self.epochs
         runs = {}

@@ -53,7 +53,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
     operators : sequence of str, optional
         The operators to search with, in place of the preset's.
     options : dict, optional
-        Changes to the method's settings, such as ``{"rounds": 6}``.
+        Changes to the method's settings, such as ``{"stage1_epochs": 12}``.
     device : str
         Where torch models run.
     repeats : int, optional

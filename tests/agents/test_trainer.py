@@ -6,7 +6,7 @@ import pytest
 
 from eafe import FeatureEngineer
 from eafe.agents.base import Job
-from eafe.agents.focus import feature_to_challenge, important_partners
+from eafe.agents.focus import feature_to_challenge, important_partners, twin_contrasts
 from eafe.agents.policy import Policy
 from eafe.agents.trainer import Trainer
 from eafe.data import make_table
@@ -20,9 +20,10 @@ Y = X["a"] * X["b"] + np.random.default_rng(1).normal(0, 0.1, 300)
 BRIEF = {"rounds": 1, "stage1_epochs": 2, "stage2_epochs": 2, "batch_size": 4}
 
 
-def make_trainer(method="eafe", preset="default", **options):
+def make_trainer(method="eafe", preset="default", frame=X, **options):
     settings = Settings(method, preset, operators=PAPER, options=options)
-    job = Job(make_table(X, Y), rules_for(settings), np.random.default_rng(0), False, lambda: False)
+    table, rng = make_table(frame, Y), np.random.default_rng(0)
+    job = Job(table, rules_for(settings), rng, False, lambda: False)
     return Trainer(job, settings.method_settings())
 
 
@@ -123,6 +124,18 @@ def test_important_partners_are_offered_more_often_and_every_one_sometimes():
     assert not (kept.pairs & ~legal.pairs).any()
 
 
+def test_a_search_opens_with_contrasts_between_twins_and_leaves_other_columns_free():
+    trainer = make_trainer(frame=X.assign(d=X["c"] + 0.2 * X["d"]))
+    trainer.env.set_stage(1)
+    first, actions, board = trainer.env.reset_batch(1), trainer.env.actions, trainer.board
+    pairs = twin_contrasts(first, actions).pairs
+    for own, twin in ((2, 3), (3, 2)):
+        offered = {(actions.names[i], board.pool[j]) for i, j in np.argwhere(pairs[own])}
+        assert offered == {("subtract", X.columns[twin]), ("divide", X.columns[twin])}
+    others = [0, 1, 4, 5]
+    np.testing.assert_array_equal(pairs[others], first.legal.pairs[others])
+
+
 def test_the_least_important_feature_is_challenged_most():
     board, rng = make_trainer(preset="paper", max_accepted=2).board, np.random.default_rng(0)
     board.set_accepted([(parse("a * b"), 0), (parse("c + d"), 2)])
@@ -138,3 +151,8 @@ def test_the_paper_preset_has_the_paper_s_epochs_unless_time_is_short():
     assert sizes() == (200, 200, 32, 5)
     assert sizes(time_budget=9) == (200, 200, None, 3)
     assert sizes(time_budget=9, options={"batch_size": 32, "max_steps": 5}) == sizes()
+
+
+def test_a_time_budget_is_shared_among_fewer_rounds_unless_their_number_is_given():
+    cases = {}, {"time_budget": 9}, {"time_budget": 9, "options": {"rounds": 6}}
+    assert [Settings(**each).method_settings().rounds for each in cases] == [8, 4, 6]
