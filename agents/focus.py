@@ -24,7 +24,7 @@ def important_partners(
     span = _WIDEST * len(board.pool) / _FEWEST_PARTNERS
     offered = ranks < _FEWEST_PARTNERS * span ** rng.random((len(legal.pairs), 1, 1))
     pairs = legal.pairs & (offered | ~actions.takes_partner[:, None])
-    return Legal(pairs.any(axis=2), pairs)
+    return Legal.of(pairs)
 
 
 def twin_contrasts(batch: Batch, actions: Actions) -> Legal:
@@ -37,7 +37,7 @@ def twin_contrasts(batch: Batch, actions: Actions) -> Legal:
     least = np.maximum(np.sort(likeness)[:, -_TWINS, None], _LEAST_LIKENESS)
     contrasts &= (likeness >= least)[:, None]
     pairs = np.where(contrasts.any(axis=(1, 2), keepdims=True), contrasts, batch.legal.pairs)
-    return Legal(pairs.any(axis=2), pairs)
+    return Legal.of(pairs)
 
 
 def feature_to_challenge(board: Board, rng: np.random.Generator) -> Expression | None:

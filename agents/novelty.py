@@ -31,7 +31,7 @@ class Tried:
         actions = np.fromiter(itertools.chain.from_iterable(taken), np.intp, len(chain))
         pairs = legal.pairs.copy()
         pairs[chain, self._actions.choice[actions], self._actions.slot[actions]] = False
-        return Legal(np.logical_or.reduce(pairs, axis=2), pairs)
+        return Legal.of(pairs)
 
     def clear(self) -> None:
         self._taken = {}

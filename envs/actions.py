@@ -17,6 +17,10 @@ class Legal(NamedTuple):
     choices: np.ndarray  # (chains, choices): some slot is legal with it
     pairs: np.ndarray  # (chains, choices, slots)
 
+    @classmethod
+    def of(cls, pairs: np.ndarray) -> "Legal":
+        return cls(np.logical_or.reduce(pairs, axis=2), pairs)
+
 
 class Actions:
     """An action is a choice, and a slot of the pool if the choice takes a partner.
