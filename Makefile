@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: train test lint
@@ -16,8 +16,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: requirements-dev.txt pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt
-	$(BIN)/pip install --quiet --no-build-isolation --editable '.[dev]'
+# uv unpacks torch's gigabytes several times faster than pip.
+.venv/installed: requirements-dev.txt pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet uv==0.14.1
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -r requirements-dev.txt --editable '.[dev]'
 	touch $@

@@ -10,11 +10,11 @@ from eafe.data import Table
 from eafe.envs import Rules
 from eafe.features import Expression
 
-Log = dict[str, float | str]
+type Log = dict[str, float | str]
 """One epoch's figures and texts, by TensorBoard tag. "charts/best_score" and "charts/stage" feed
 the report's learning curve."""
 
-State = dict[str, Any]
+type State = dict[str, Any]
 """Nested dicts and lists of JSON values and NumPy arrays. Expressions come back as plain text."""
 
 

@@ -36,7 +36,7 @@ class Method:
             changes = self.timed.get(preset, {}) | changes
         return replace(getattr(self, preset), **changes)
 
-    def load(self) -> "Callable[[Job, MethodSettings], Search]":
+    def load(self) -> Callable[[Job, MethodSettings], Search]:
         """The method's class."""
         module, name = self.home.split(":")
         return getattr(import_module(module), name)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from eafe.agents.base import State
 
-Weights = Mapping[str, Tensor]
-Shapes = Mapping[str, tuple[int, ...]]
+type Weights = Mapping[str, Tensor]
+type Shapes = Mapping[str, tuple[int, ...]]
 _CLIP = 5.0
 
 

@@ -55,7 +55,7 @@ VARIANTS = [
     *({}, {"alpha": 0.4}, {"alpha": 0.9}),
     *({"depth": 2}, {"depth": 5}, {"width": 32}, {"width": 128}),
 ]
-Rows = dict[str, dict[str, float]]
+type Rows = dict[str, dict[str, float]]
 
 
 def build(table: Table, settings: Settings, **changes: Any) -> GptFt:

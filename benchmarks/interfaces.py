@@ -52,7 +52,7 @@ SHORT = {
     "gpt-ft": {"n_records": 16, "passes": 2, "seeds": 4},
     "moat": {"n_records": 16, "passes": 2, "seeds": 4},
 }
-Rows = Iterator[tuple[str, dict[str, float]]]
+type Rows = Iterator[tuple[str, dict[str, float]]]
 
 
 def mixed(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:

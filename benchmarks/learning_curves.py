@@ -31,7 +31,7 @@ TABLES = ("pima_indian", "german_credit", "wine_quality_red", "airfoil")
 POINTS = 10
 CHAINS = 64
 
-Episodes = tuple[list[int], list[float]]
+type Episodes = tuple[list[int], list[float]]
 """The length in agent steps, and the return, of each episode or batch of episodes."""
 
 

@@ -1,6 +1,6 @@
 """OpenFE, which needs an environment of its own. `run_openfe` runs this same file there.
 
-pip install openfe "scikit-learn<1.6" "numpy<2" "pyarrow<20" matplotlib
+python3.11 -m pip install openfe "scikit-learn<1.6" "numpy<2" "pyarrow<20" matplotlib
 """
 
 import os

@@ -81,7 +81,7 @@ VARIANTS = {"paper's settings": Variant()} | {
     for value in values
 }
 
-Runs = dict[tuple[str, int], Record]
+type Runs = dict[tuple[str, int], Record]
 """One method's searches, by table and seed."""
 
 

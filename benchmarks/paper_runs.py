@@ -19,7 +19,7 @@ from eafe.search.pipeline import find_features
 from eafe.search.runner import Monitor
 from eafe.search.settings import Settings
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 RULES = get_rules("paper")
 FRESH_FOLDS = tuple(RULES.fold_seed + draw for draw in (1, 2, 3))
 

@@ -112,7 +112,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         self.repeats = repeats
         self.executor = executor
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "FeatureEngineer":
+    def fit(self, X: Any, y: Any, groups: Any = None) -> FeatureEngineer:
         """Search for features. Rows with the same `groups` label stay together in every split."""
         settings, frame, times = self._settings(), as_frame(X), None
         if self.time_column is not None:
@@ -164,7 +164,7 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         address = self.executor if isinstance(self.executor, str) else None
         return super().__getstate__() | {"executor": address}
 
-    def __sklearn_clone__(self) -> "FeatureEngineer":
+    def __sklearn_clone__(self) -> FeatureEngineer:
         # A live executor cannot be copied, and `copy` leaves it out.
         return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(executor=self.executor)
 

@@ -15,7 +15,7 @@ from typing import Any
 from joblib.externals import loky
 
 from eafe.memory import RARELY
-from eafe.workers import Abandoned, RemoteWorkers, Result, Workers
+from eafe.workers import Abandoned, RemoteWorkers, Workers
 
 _MOST = 4  # Each process holds its own torch and numba, about 400 MB.
 _IDLE_SECONDS = 300
@@ -35,7 +35,7 @@ class Processes(Workers):
         with suppress(OSError, NotImplementedError):  # Some sandboxes allow no processes.
             self._ready = [_start(number, prepare) for number in range(self.slots - 1)]
 
-    def spread(self, work: Callable[[int, Workers], Result], count: int) -> list[Result]:
+    def spread[Result](self, work: Callable[[int, Workers], Result], count: int) -> list[Result]:
         waiting, found, failed = SimpleQueue[int](), dict[int, Result](), Event()
         for item in range(count):
             waiting.put(item)
@@ -90,7 +90,7 @@ def dismiss() -> None:
             executor.shutdown(kill_workers=True)
 
 
-def _start(number: int, prepare: Callable[[], object]) -> "futures.Future[object]":
+def _start(number: int, prepare: Callable[[], object]) -> futures.Future[object]:
     try:
         return _executor(number).submit(prepare)
     except RuntimeError:  # It has died, or was ended.

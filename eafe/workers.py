@@ -9,7 +9,7 @@ from concurrent import futures
 from contextlib import contextmanager
 from functools import partial
 from threading import Condition, Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -17,7 +17,6 @@ from eafe.errors import InputError
 from eafe.features.operator import BUILT_IN, OPERATORS, REGISTERED
 from eafe.numerics.threads import thread_map
 
-Result = TypeVar("Result")
 POLL_SECONDS = 0.1
 IMPORTING = Lock()
 """Held on a worker while code loads, which several threads must not do at once."""
@@ -54,7 +53,7 @@ class Workers:
         """The function of each value from `share`."""
         return thread_map(function, shared, self.slots)
 
-    def spread(self, work: Callable[[int, "Workers"], Result], count: int) -> list[Result]:
+    def spread[Result](self, work: Callable[[int, Workers], Result], count: int) -> list[Result]:
         """`work(item, place)` for `count` numbered items. `place` is the workers to do it on."""
         return thread_map(lambda item: work(item, self), range(count), self.slots)
 

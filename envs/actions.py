@@ -18,7 +18,7 @@ class Legal(NamedTuple):
     pairs: np.ndarray  # (chains, choices, slots)
 
     @classmethod
-    def of(cls, pairs: np.ndarray) -> "Legal":
+    def of(cls, pairs: np.ndarray) -> Legal:
         return cls(np.logical_or.reduce(pairs, axis=2), pairs)
 
 

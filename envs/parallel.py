@@ -21,8 +21,8 @@ from eafe.envs.sources import Collection, many_tables, one_table, refuse_beside
 from eafe.errors import InputError
 from eafe.features import Expression, Operator, Recipe, register_operator
 
-Observations = dict[str, np.ndarray]
-Infos = dict[str, dict[str, Any]]
+type Observations = dict[str, np.ndarray]
+type Infos = dict[str, dict[str, Any]]
 
 RENDER_MODES = ["ansi", "human"]
 _ILLEGAL = -1
@@ -194,7 +194,7 @@ def flatten(batch: Batch) -> np.ndarray:
 def _number(action: Any, n_actions: int) -> int:
     try:
         number = operator.index(action if isinstance(action, _WHOLE) else np.squeeze(action))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _ILLEGAL
     return number if 0 <= number < n_actions else _ILLEGAL
 

@@ -10,7 +10,7 @@ from eafe.data import BUNDLED, Table, load_bundled, make_table, read_table, spli
 from eafe.data.collection import load_collection
 from eafe.errors import InputError
 
-Collection = str | os.PathLike[str] | Iterable[Any]
+type Collection = str | os.PathLike[str] | Iterable[Any]
 
 
 def one_table(X: Any, y: Any, task: str, groups: Any, times: Any) -> Table:

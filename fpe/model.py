@@ -24,7 +24,7 @@ USEFUL_GAIN = 0.03
 """The share of the error at which the target-aware FPE gives even odds."""
 
 
-Layers = list[tuple[np.ndarray, np.ndarray]]
+type Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
 def logits(layers: Layers, inputs: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """How a candidate relates to the target, to what models still get wrong, and to other columns."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +61,6 @@ class Profiler:
     ) -> None:
         self.bench, self.existing = bench, tuple(existing)
         self._forest, self._linear = forest, linear
-        self._measured: _Ground | None = None
         self._close_up: CloseUp | None = None
         self._place = {each: i for i, each in enumerate(self.existing)}
         rows = hashed_rows(forest.folds.tested, SAMPLE_ROWS)
@@ -134,14 +133,9 @@ class Profiler:
         sizes = feature.size**0.5 / 4, feature.freedom**0.5 / 4, feature.order / 5
         return *sizes, not feature.order, is_sum, reshapes, fitted_share, feature.sharded
 
-    @property
+    @cached_property
     def _ground(self) -> _Ground:
-        # It costs a forest, so it waits until needed. In Python 3.11, `cached_property` would
-        # hold one lock for all profilers meanwhile.
-        self._measured = self._measured or self._measure()
-        return self._measured
-
-    def _measure(self) -> _Ground:
+        # It costs a forest, so it waits until needed.
         rows, n_classes = self._rows, self._forest.n_classes
         y = self._forest.y[rows, None]
         y = (y == np.arange(n_classes)).astype(float) if n_classes else y

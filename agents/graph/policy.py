@@ -14,7 +14,7 @@ from eafe.errors import InputError
 from eafe.files import atomic
 
 FORMAT, VERSION = "eafe graph policy", 1
-Ranking = Callable[[Graph, float], np.ndarray]
+type Ranking = Callable[[Graph, float], np.ndarray]
 """From a graph and the share of the budget used to each action's worth, as (nodes, transforms)."""
 
 
@@ -49,7 +49,7 @@ class Policy:
             scratch.write_text(json.dumps(content) + "\n", "utf-8")
 
     @staticmethod
-    def load(source: str) -> "Policy":
+    def load(source: str) -> Policy:
         """The shipped "default" policy, or one from a file. No code is run from it."""
         path = files("eafe.agents") / "weights/graph.json" if source == "default" else Path(source)
         try:

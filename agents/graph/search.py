@@ -44,7 +44,8 @@ class GraphSearch(SetSearch):
     def choose(self, worth: np.ndarray, allowed: np.ndarray) -> tuple[int, int]:
         """The allowed node and transform that are worth most. Chance breaks ties."""
         worth = np.where(allowed, worth, -np.inf)
-        node, transform = self.job.rng.choice(np.argwhere(worth == worth.max())).tolist()
+        best = np.argwhere(worth == worth.max())
+        node, transform = best[self.job.rng.choice(len(best))].tolist()
         return node, transform
 
     def take(self, node: int, transform: int) -> bool:

@@ -16,7 +16,7 @@ EMPTY = 0
 """The number of the stack that every feature starts with."""
 _DEEPEST = 3  # Operands that may wait at once, unless one operator needs more.
 _BARE = 2 * int(max(Type))  # A column, which alone is no new feature.
-_Signature = tuple[tuple[int, ...], int]  # The types that a token takes, and the one it gives.
+type _Signature = tuple[tuple[int, ...], int]  # The types that a token takes, and the one it gives.
 
 
 class Grammar:

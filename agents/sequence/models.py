@@ -13,7 +13,7 @@ from eafe.agents.sequence.grammar import END, LONGEST, SEP
 
 _MOAT_HEAD = 200
 _CACHE_GROWTH = 32  # Positions added at once to the keys and values that a writer keeps.
-Writer = Callable[[Tensor], Tensor]
+type Writer = Callable[[Tensor], Tensor]
 """From the tokens so far, one more at each call, to the logits of the next."""
 
 

@@ -12,7 +12,7 @@ from eafe.errors import InputError
 from eafe.files import atomic
 
 FORMAT, VERSION = "eafe records", 1
-Records = dict[Columns, float]
+type Records = dict[Columns, float]
 """Sets of new features, each with what it gains beside all the given columns."""
 
 

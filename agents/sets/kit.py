@@ -11,7 +11,7 @@ from eafe.envs import Board
 from eafe.features import Expression, Move, Type, default_operators, is_worth_trying, moves_for
 from eafe.scoring import share_removed
 
-Columns = tuple[Expression, ...]
+type Columns = tuple[Expression, ...]
 """Some of the given columns in their order, then new features, best first."""
 
 

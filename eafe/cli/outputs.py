@@ -19,7 +19,7 @@ import pyarrow.parquet
 from eafe.errors import InputError
 from eafe.files import atomic
 
-Chunk = tuple[pd.DataFrame, pd.DataFrame]
+type Chunk = tuple[pd.DataFrame, pd.DataFrame]
 """The input's cells, and the new values of the same rows."""
 
 _PARQUET = (".parquet", ".pq")

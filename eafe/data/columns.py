@@ -61,7 +61,7 @@ class Column:
         return plain | {"kind": str(self.kind)}
 
     @classmethod
-    def from_dict(cls, stored: Any) -> "Column":
+    def from_dict(cls, stored: Any) -> Column:
         """Rebuild a column from `to_dict`, refusing anything else."""
         if not isinstance(stored, dict) or not {"name", "kind"} <= stored.keys():
             raise InputError("A stored column needs a name and a kind.")

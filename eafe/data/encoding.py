@@ -141,7 +141,7 @@ def distinct_cells(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct cells (-1 if null), and those cells."""
     try:
         codes, cells = pd.factorize(series)
-    except (TypeError, NotImplementedError):  # lists and dicts cannot be hashed
+    except TypeError, NotImplementedError:  # lists and dicts cannot be hashed
         codes, cells = pd.factorize(series.astype(object).map(str, na_action="ignore"))
     return codes, cells.tolist()
 

@@ -15,8 +15,8 @@ from eafe.data.encoding import as_numbers, distinct_cells, encode, iso_dates
 from eafe.data.notation import SETTING, common_unit, detect, examine, recall
 from eafe.errors import InputError
 
-Missing = Iterable[float | str] | Mapping[str, Iterable[float | str]] | None
-_SortKeys = Callable[[], list[np.ndarray]]  # What the rows may have been sorted by.
+type Missing = Iterable[float | str] | Mapping[str, Iterable[float | str]] | None
+type _SortKeys = Callable[[], list[np.ndarray]]  # What the rows may have been sorted by.
 
 # Fewer filled cells than this are too few to call them mostly distinct.
 _TINY = 20

@@ -10,7 +10,7 @@ import pandas as pd
 
 from eafe.data.cells import parse_days, tidy, to_label, to_number
 
-Rows = Sequence[Sequence[Any]]
+type Rows = Sequence[Sequence[Any]]
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt", re.I)
 _FOOTER_ROWS = 10

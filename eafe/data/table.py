@@ -71,7 +71,7 @@ class Table:
         """The number of rows."""
         return len(self.target.values)
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> Table:
         """The table of the given rows: positions, a mask or a slice."""
         rows = np.arange(self.n_rows)[rows]
         return replace(

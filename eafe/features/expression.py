@@ -21,7 +21,7 @@ class Expression(str):
 
     __slots__ = ("freedom", "name", "operands", "order", "sharded", "size")
     name: str  # the operator's, or the column's
-    operands: tuple["Expression", ...]
+    operands: tuple[Expression, ...]
     order: int  # how deeply operators nest
     size: int  # how many times it mentions a column
     freedom: float  # how many numbers it fits to the target
@@ -31,7 +31,7 @@ class Expression(str):
         state = {key: getattr(self, key) for key in Expression.__slots__}
         return Expression, (str(self),), (None, state)
 
-    def nodes(self) -> list["Expression"]:
+    def nodes(self) -> list[Expression]:
         """Every part, operands before the calls that use them, ending with itself."""
         found = []
         for operand in self.operands:
@@ -120,5 +120,5 @@ def parse(formula: str) -> Expression:
         return build(
             ast.parse(_TOKEN.sub(hide, formula).replace(";", ",").strip(), mode="eval").body, 0
         )
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise InputError(f"Cannot read the formula {formula[:200]!r}.") from None

@@ -8,7 +8,7 @@ from eafe.features.expression import Expression, call
 from eafe.features.leaks import unmasks_target
 from eafe.features.operator import Operator, Type, get_operator
 
-TypeOf = Callable[[Expression], Type]
+type TypeOf = Callable[[Expression], Type]
 _CENTRED = {
     *("soft_log", "curve", "wave", "target_mean", "group_deviation"),
     *("weighted_sum", "curve_sum", "ridge", "scaled_sum", "scaled_difference"),

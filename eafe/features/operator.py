@@ -11,10 +11,10 @@ import numpy as np
 from eafe.data import Target
 from eafe.errors import InputError
 
-State = dict[str, Any]
+type State = dict[str, Any]
 """What an operator learned at fit: floats and float arrays, by name."""
 
-Template = str | Callable[..., str]
+type Template = str | Callable[..., str]
 
 
 class Type(IntFlag):

@@ -59,7 +59,7 @@ class Recipe:
     target_missing: tuple[float | str, ...] = ()
 
     @classmethod
-    def fit(cls, table: Table, features: Iterable[str], dropped: Iterable[str] = ()) -> "Recipe":
+    def fit(cls, table: Table, features: Iterable[str], dropped: Iterable[str] = ()) -> Recipe:
         """Fit the statistics of formulas, given as expressions or as text, to a table."""
         bench = Workbench(table, by_group=False, max_bytes=max(1 << 24, 96 * table.n_rows))
         parsed = (each if isinstance(each, Expression) else parse(each) for each in features)
@@ -162,7 +162,7 @@ class Recipe:
             return f" {operator.symbol} ".join(parts)
         return f"{feature.name}({'; '.join(parts)})"
 
-    def drop(self, *formulas: str) -> "Recipe":
+    def drop(self, *formulas: str) -> Recipe:
         """A recipe without these features. The others keep their statistics."""
         unwanted = set()
         for formula in formulas:
@@ -175,7 +175,7 @@ class Recipe:
         sharding = self.sharding if any(x.sharded for x in fits) else Sharding({})
         return replace(self, features=features, fits=fits, sharding=sharding)
 
-    def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> "Recipe":
+    def refit(self, X: Any, y: Any, add: Sequence[str] = ()) -> Recipe:
         """The same formulas, and any in `add`, with statistics fitted to these rows. No search."""
         added = [parse(each) for each in ([add] if isinstance(add, str) else add)]
         names = {each.name for each in self.columns}
@@ -201,7 +201,7 @@ class Recipe:
         storage.save(self, path)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Recipe":
+    def load(path: str | os.PathLike[str]) -> Recipe:
         """Read a saved recipe. Nothing in the file is run as code."""
         from eafe.features import storage
 

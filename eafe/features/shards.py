@@ -24,7 +24,7 @@ _WIDTHS = (2, 1, 1 / 2, 1 / 4, 1 / 8)  # Of a step, in standard deviations.
 _ENOUGH = 0.95  # Of the rows that the narrowest steps tell apart.
 _PRIME = 1_000_003
 _MULTIPLIERS = np.array([pow(48271, i + 2, _PRIME) for i in range(_MOST_EXACT + _MOST_CUT)], float)
-_Steps = dict[str, tuple[float, float]]  # column name: an edge near the mean, and the step
+type _Steps = dict[str, tuple[float, float]]  # column name: an edge near the mean, and the step
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sharding:
     seen: np.ndarray | None = None  # the training rows' hashes, sorted
 
     @classmethod
-    def fit(cls, table: Table) -> "Sharding":
+    def fit(cls, table: Table) -> Sharding:
         """Hash the columns with the most distinct values."""
         rows = table.values[:200, :: 1 + (table.n_rows - 1) // _MOST_REMEMBERED]
         exact, cut = _choose(table, rows[:, :: 1 + rows.shape[1] // 2000])

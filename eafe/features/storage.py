@@ -55,7 +55,7 @@ def load(path: str | os.PathLike[str]) -> Recipe:
         content = json.loads(Path(path).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(
             f"{path} is not a recipe, or it is cut short: it is not valid JSON."
         ) from None

@@ -1,13 +1,9 @@
 """A cache with a memory bound."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 
 
-class Cache(Generic[Key, Value]):
+class Cache[Key: Hashable, Value]:
     """Keeps the most recently used entries, within about `max_bytes`.
 
     It has two generations, which is cheaper than an exact order and safe to share among threads:

@@ -1,19 +1,17 @@
 """How every kernel is compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where that is possible."""
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
@@ -21,7 +19,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a part of a kernel, to be inlined. It may not allocate arrays or return them.
 
     That spares it numba's reference counting, which costs more than a small tree node does.

@@ -4,10 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -25,7 +21,7 @@ def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(n_threads, thread_name_prefix="eafe")
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
     """`map` on a lasting pool. `function` must not itself ask for more than one thread."""

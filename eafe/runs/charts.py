@@ -28,7 +28,7 @@ class Axis:
     end: float
 
     @classmethod
-    def around(cls, values: Any, start: float, end: float, cut: float = 0) -> "Axis":
+    def around(cls, values: Any, start: float, end: float, cut: float = 0) -> Axis:
         """An axis for all values but the share `cut` at each end."""
         low, high = np.quantile(values, [cut, 1 - cut]).tolist()
         if low == high:

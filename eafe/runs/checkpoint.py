@@ -58,7 +58,7 @@ class Checkpoint:
             np.savez(file, json=np.frombuffer(text.encode(), np.uint8), **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         """Read a file. Nothing in it is run as code."""
         try:
             with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
@@ -78,7 +78,7 @@ class Checkpoint:
             "If a newer eafe wrote it, upgrade."
         )
 
-    def resume_from(self, path: Path) -> "Checkpoint":
+    def resume_from(self, path: Path) -> Checkpoint:
         """The stored checkpoint, if its settings and data are the same as this one's."""
         stored = self.load(path)
         for name in self.settings | stored.settings:

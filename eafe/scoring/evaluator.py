@@ -12,7 +12,7 @@ from eafe.scoring.folds import Folds
 from eafe.scoring.metrics import Metric
 from eafe.scoring.models import Estimator, Forest, Model
 
-Source = Callable[[Any], tuple[np.ndarray, bool]]
+type Source = Callable[[Any], tuple[np.ndarray, bool]]
 """Gives a column's values, and whether they are category codes, from its hashable name.
 
 Values shaped (folds, rows) are for a column that differs from fold to fold."""

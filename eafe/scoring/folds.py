@@ -19,7 +19,7 @@ class Folds:
     roles: np.ndarray  # (folds, rows) of int8: TRAIN, TEST, or 0 for neither
 
     @classmethod
-    def of(cls, splits: Iterable[tuple[np.ndarray, np.ndarray]], n_rows: int) -> "Folds":
+    def of(cls, splits: Iterable[tuple[np.ndarray, np.ndarray]], n_rows: int) -> Folds:
         """From (train, test) pairs, as a scikit-learn splitter yields them."""
         pairs = list(splits)
         roles = np.zeros((len(pairs), n_rows), np.int8)
@@ -37,7 +37,7 @@ class Folds:
         return np.flatnonzero((self.roles == TEST).any(axis=0))
 
     @cached_property
-    def singles(self) -> list["Folds"]:
+    def singles(self) -> list[Folds]:
         """Each fold on its own."""
         return [Folds(fold[None]) for fold in self.roles]
 

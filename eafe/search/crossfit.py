@@ -106,7 +106,8 @@ def _search_blind(
         # This search's turn, less the baseline's time, and more than as much for each line-up.
         seconds = turn - 5 * (time.time() - start)
     rows = sample(table.take(train), _search_rows(table, settings), settings.seed + number)
-    proposal, curve = Proposal(), Curve()
+    proposal = Proposal()
+    curve: Curve = []
     if _can_be_searched(rows):
         proposal, curve = run_search(rows, settings, number, seconds, 1, monitor)
     candidates = line_ups(rows, proposal, settings.max_features)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from eafe.agents.base import Log, State
 from eafe.agents.methods import get_method
@@ -13,8 +13,7 @@ from eafe.search.runner import Monitor
 from eafe.search.settings import Settings
 from eafe.workers import IMPORTING, Abandoned, Line, RemoteWorkers
 
-Found = TypeVar("Found")
-Task = Callable[[Table, Settings, float, Monitor], Found]
+type Task[Found] = Callable[[Table, Settings, float, Monitor], Found]
 """Runs one search on a table, within some seconds."""
 
 _PAUSE_SECONDS = 1.0
@@ -25,7 +24,7 @@ class _News(NamedTuple):
     state: State  # after the last of them
 
 
-def search_remotely(
+def search_remotely[Found](
     workers: RemoteWorkers,
     shared: Any,
     table: Table,
@@ -60,7 +59,7 @@ def search_remotely(
     return found
 
 
-def _on_worker(
+def _on_worker[Found](
     task: Task[Found],
     settings: Settings,
     seconds: float,

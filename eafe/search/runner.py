@@ -12,7 +12,7 @@ from eafe.data import Table
 from eafe.envs import Rules, get_rules
 from eafe.search.settings import Settings
 
-Curve = list[list[float]]
+type Curve = list[list[float]]
 """For each epoch: the stage, the best search score, and the candidates and evaluations so far."""
 
 

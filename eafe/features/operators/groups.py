@@ -82,7 +82,7 @@ def _cross_sql(a: str, b: str, keys_a: list[str], keys_b: list[str]) -> str:
     return f"({first}) * {len(keys_b) + 1} + ({second})"
 
 
-Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+type Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def _mean(x: np.ndarray, cell: np.ndarray, counts: np.ndarray) -> np.ndarray:
