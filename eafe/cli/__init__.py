@@ -21,8 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, name = arguments.pop("command").split(":")
     # Like Ctrl-C, SIGTERM should unwind, so that no half-written file is left behind.
     handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    # Walking the objects of torch and numba, as they load and again at exit, takes about a second.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         with collecting_rarely():
             return getattr(import_module(f"eafe.cli.{module}"), name)(**arguments) or 0
@@ -33,3 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, handler)
+
+
+def _skip_last_collection() -> None:
+    """Walking the objects of torch and numba at exit takes about a second."""
+    if "triton" not in sys.modules:  # torch.optim loads it, and it lists what is left as leaks.
+        gc.freeze()

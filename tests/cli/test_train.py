@@ -229,3 +229,10 @@ def test_help_imports_nothing_heavy(spawn):
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "argparse" in imported
     assert not imported & {"numpy", "pandas", "torch", "numba", "sklearn"}
+
+
+def test_a_method_that_uses_torch_s_optimisers_exits_quietly(spawn):
+    process = spawn("-m", "eafe", "train", "--method", "ppo", "--time-budget", "1")
+    out, err = process.communicate()
+    assert "Recipe:" in out
+    assert "leaked" not in err
