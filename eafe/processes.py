@@ -17,7 +17,7 @@ from joblib.externals import loky
 from eafe.memory import RARELY
 from eafe.workers import Abandoned, RemoteWorkers, Workers
 
-_MOST = 4  # Each process holds its own torch and numba, about 400 MB.
+_MOST = 4  # Each process holds its own torch and numba, about 700 MB.
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.02
 _EXECUTORS: dict[tuple[int, int], Any] = {}  # by parent and number
