@@ -118,7 +118,7 @@ class Board:
         models: dict[str, Model] = {
             "forest": forest,
             "linear": Linear(),
-            "boosting": Boosting(16, 0.3),
+            "boosting": Boosting(16, 0.3, depth=6),
         }
         found = {k: Evaluator(source, table.target, folds, x, metric) for k, x in models.items()}
         own = found.get(named) if isinstance(named, str) else None

@@ -18,6 +18,14 @@ def bin_column(values: np.ndarray) -> np.ndarray:
     return _assign(values, np.sort(values[:: 1 + len(values) // _SAMPLE]))
 
 
+def rank_column(values: np.ndarray) -> np.ndarray:
+    """Like `bin_column`, but every distinct value has a level of its own while there are enough."""
+    known, levels = ~np.isnan(values), np.zeros(len(values), np.uint8)
+    distinct, ranks = np.unique(values[known], return_inverse=True)
+    levels[known] = FINE + ranks * FINE * (N_BINS - 1) // max(len(distinct), N_BINS - 1)
+    return levels
+
+
 @kernel
 def _edges(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's least value, and where its values start in `ordered`.

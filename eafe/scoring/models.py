@@ -12,7 +12,7 @@ from eafe.numerics import LARGEST
 from eafe.numerics.linear import regress, standardise
 from eafe.numerics.threads import thread_map
 from eafe.scoring import ensembles
-from eafe.scoring.binning import bin_column
+from eafe.scoring.binning import bin_column, rank_column
 from eafe.scoring.folds import TRAIN, Folds
 from eafe.scoring.workspace import Growth, make_workspace
 
@@ -21,7 +21,7 @@ SPARE_COLUMNS = 3
 _NO_LIMIT = 1 << 30
 _MAX_INDICATORS = 24
 _RANKING_CLASSES = 6
-_LEAF_ROWS = 20
+_LEAVES, _LEAF_ROWS = 31, 20
 
 
 class Model(Protocol):
@@ -39,13 +39,8 @@ def paper_trees(n_classes: int) -> int:
     return 20 if n_classes else 10
 
 
-class _Trees:
-    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
-        return bin_column(values)[None]
-
-
 @dataclass(frozen=True)
-class Forest(_Trees):
+class Forest:
     """A random forest with scikit-learn's defaults: by default, the paper's number of trees.
 
     A classifier tries the square root of the number of columns at each node. Fixing that number by
@@ -56,6 +51,9 @@ class Forest(_Trees):
     seed: int = 0
     n_threads: int = 1
     n_columns: int | None = None
+
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        return bin_column(values)[None]
 
     def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
         return self.predict_and_rank(x, y, n_classes, folds)[0]
@@ -94,12 +92,19 @@ def _one_against_rest(
 
 
 @dataclass(frozen=True)
-class Boosting(_Trees):
-    """Gradient boosting close to LightGBM's defaults, in fewer and larger steps."""
+class Boosting:
+    """Gradient boosting close to LightGBM's defaults, in fewer and larger steps.
+
+    With a `depth`, trees are full down to it and split between bins only. That is quicker, but it
+    misses sharp thresholds and long rules, and so credits any feature that makes up for that.
+    """
 
     n_rounds: int = 36
     rate: float = 0.16
-    depth: int = 6
+    depth: int | None = None
+
+    def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
+        return (bin_column if self.depth else rank_column)(values)[None]
 
     def predict(self, x: np.ndarray, y: np.ndarray, n_classes: int, folds: Folds) -> np.ndarray:
         boost = self._booster(x, n_classes, folds.roles)
@@ -119,7 +124,8 @@ class Boosting(_Trees):
         # A fold stands in for a model on all rows. With leaves as large as that one's, it could
         # not split off a rare value, and would credit any feature that carries the value along.
         least = min(_LEAF_ROWS, x.shape[1] / 10) * np.count_nonzero(roles == TRAIN) / roles.size
-        growth = Growth(0, len(x), max(2, round(least)), self.depth)
+        limits = (self.depth, 0) if self.depth else (_NO_LIMIT, _LEAVES)
+        growth = Growth(0, len(x), max(2, round(least)), *limits)
         space, schedule = make_workspace(x, np.zeros(x.shape[1]), 0), (self.n_rounds, self.rate)
         return lambda y: ensembles.boost(x, space, y, roles, growth, n_classes > 0, *schedule)
 

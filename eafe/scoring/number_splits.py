@@ -111,8 +111,28 @@ def _by_histogram(space: Workspace, band: int, start: int, end: int, node: Any) 
 
 
 @inner
-def best_number_split(space: Workspace, node: Any, min_leaf: int, state: Any) -> None:
-    """Set a node's gain, column and threshold."""
+def _sharpened(space: Workspace, node: Any, place: int, sums: Any) -> int:
+    """The best threshold among the levels of the bins on both sides of the node's own."""
+    (total, least, mean), table = sums, space.sums
+    lowest, levels = np.int64(node.threshold) - FINE, space.bands[place // BAND, :, place % BAND]
+    for i in range(u64(node.start), u64(node.end)):
+        row = space.rows[i]
+        cell = min(max(int(np.int64(levels[row]) - lowest), 0), 2 * FINE)
+        weight, deviation = _terms(space, row, mean)
+        add_pair(table, u64(2 * cell), weight, deviation)
+    best, threshold, left, off = 0.0, np.int64(node.threshold), 0.0, 0.0
+    for cell in range(2 * FINE):
+        left, off = left + table[2 * cell], off + table[2 * cell + 1]
+        balance = left * (total - left)
+        if table[2 * cell] and cell and balance > least and off * off > best * balance:
+            best, threshold = off * off / balance, lowest + cell
+    table[: 4 * FINE + 2] = 0
+    return threshold
+
+
+@inner
+def best_number_split(space: Workspace, node: Any, min_leaf: int, sharp: bool, state: Any) -> None:
+    """Set a node's gain, column and threshold. A `sharp` threshold may lie within a bin."""
     start, end = np.int64(node.start), np.int64(node.end)
     total, mean, mixed = summarise(space, u64(start), u64(end))
     # As in LightGBM, a side's rows are counted by its share of the weight.
@@ -136,3 +156,5 @@ def best_number_split(space: Workspace, node: Any, min_leaf: int, state: Any) ->
         best = max(gain, best)
     node.gain = best * np.float32(total) if best >= 0 else np.float32(-1)
     node.column, node.threshold = space.columns[u64(place)], threshold
+    if sharp and best > 0:
+        node.threshold = _sharpened(space, node, place, sums)

@@ -97,6 +97,20 @@ def _enqueue(
 
 
 @inner
+def _keep_best(nodes: np.ndarray, most: int) -> int:
+    """Cancel all of a level's splits but the best. Returns how many stand."""
+    while True:
+        count, worst = 0, -1
+        for i in range(len(nodes)):
+            if nodes[i].gain >= 0:
+                count += 1
+                worst = i if worst < 0 or nodes[i].gain < nodes[worst].gain else worst
+        if count <= most:
+            return count
+        nodes[worst].gain = -1
+
+
+@inner
 def _draws(tree: Any, node: Any) -> Any:
     """A node's generator and its children's paths. They depend on its own path alone."""
     state, left_path = draw(tree ^ (u64(node.path) * u64(0x9E3779B97F4A7C15)), 1 << 32)
@@ -124,6 +138,7 @@ def grow(
         mark_classes(space, n_train)
     root = zero, u64(n_train), zero, u64(n_queries), zero, zero
     first, (n_open, first_leaf) = zero, _enqueue(space, growth, root, True, zero, u64(len(nodes)))
+    n_spare = growth.n_leaves - 1  # Splits left, or -1 for no limit.
     while True:
         last, depth = n_open, depth + 1
         for i in range(first, last):
@@ -131,9 +146,11 @@ def grow(
             if growth.n_classes:
                 best_class_split(space, bins, nodes[i], growth.n_tried, state)
             else:
-                best_number_split(space, nodes[i], growth.min_leaf, state)
+                best_number_split(space, nodes[i], growth.min_leaf, growth.n_leaves > 0, state)
+        if growth.n_leaves:  # A third of what is left for each level comes close to best first.
+            n_spare -= _keep_best(nodes[first:last], (n_spare + 2) // 3)
 
-        half, deeper = u64(2 * (depth & 1)) * quarter, depth < growth.max_depth
+        half, deeper = u64(2 * (depth & 1)) * quarter, (depth < growth.max_depth) & (n_spare != 0)
         rows = queries = half, half + quarter
         for i in range(first, last):
             node = nodes[i]

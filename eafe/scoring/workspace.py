@@ -26,6 +26,7 @@ class Growth(NamedTuple):
     n_tried: int  # columns that a classifier tries at each node
     min_leaf: int  # for a regression tree
     max_depth: int
+    n_leaves: int = 0  # if set, only the best nodes are split, and within bins too
 
 
 _NODE = np.dtype(
