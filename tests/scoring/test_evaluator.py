@@ -47,8 +47,14 @@ def test_any_estimator_can_stand_in(data, model, method):
     ],
 )
 def test_compiled_models_score_like_scikit_learn(name, model):
-    ours, theirs = (evaluator(*CLASSES, each).error(range(6)) for each in (name, model))
-    assert ours == pytest.approx(theirs, rel=0.1)
+    """Two boosters differ by several per cent on one small table, so six are pooled."""
+    tables = [
+        datasets.make_classification(400, 6, n_informative=4, random_state=k) for k in range(6)
+    ]
+    ours, theirs = (
+        sum(evaluator(*x, each).error(range(6)) for x in tables) for each in (name, model)
+    )
+    assert ours == pytest.approx(theirs, rel=0.05)
 
 
 def test_an_estimator_for_the_other_task_is_refused():
