@@ -16,14 +16,14 @@ from eafe.scoring import Evaluator, Folds, Metric, Model, deal, get_model
 _TREES = 48
 _MOST_COLUMNS = 200
 _BLOCKS = 40  # Of rows, left out in turn to get a standard error.
+_UNSEEN_ROWS, _MOST_UNSEEN = 3, 0.2  # See `_least_spread`.
 _Z = 1.96  # Standard errors to each end of an interval.
 # Standard errors by which the overall gain must exceed zero, or else one tree model's.
 _CLEARLY, _CLEARLY_ALONE = 1.5, 2.5
 _TREE_MODELS = ("forest", "boosting")
 _TOLERATED_LOSS = 0.015
 _MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
-# Where the other tree model gains more than a tenth, a share of the excess offsets the doubt,
-# and then excuses a loss that may be chance.
+# Where a tree model gains more than a tenth, a share of the excess offsets up to half of the doubt.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
 _HEAD_START, _CLUTTER = 0.02, 0.06  # See `choose`.
 
@@ -139,10 +139,12 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     block = block[rows]
     subsets = [np.flatnonzero(block != k) for k in range(-1, block.max() + 1)]  # First, all rows.
     errors = np.array([_errors(metric, truth, predictions, kept) for kept in subsets if len(kept)])
-    shares = _shares(errors)
-    shares = np.column_stack([shares, shares @ [weight for _, weight in panel.values()]])
+    mix = np.column_stack([np.eye(len(panel)), [weight for _, weight in panel.values()]])
+    shares = _shares(errors) @ mix  # Each model's, then their weighted mean.
     gain, n_blocks = shares[0], len(shares) - 1
     spread = shares[1:].std(axis=0) * np.sqrt(n_blocks - 1) if n_blocks > 1 else np.ones(len(gain))
+    least = _least_spread(rows, truth, predictions[1 : 1 + len(panel)]) @ mix
+    spread = np.maximum(spread, least * (spread > 0))
     *each_model, (overall, low, high) = np.column_stack(
         [gain, gain - _Z * spread, np.minimum(gain + _Z * spread, 1)]
     ).tolist()
@@ -152,6 +154,21 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     hurt = _may_lose(gains, table.target.n_classes > 0)
     found = Confirmation(gains, overall, low, high, False, len(once), hurt)
     return replace(found, helps=found.is_clear() and not hurt)
+
+
+def _least_spread(rows: np.ndarray, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Each model's least standard error: the share of its error in a few of the rows that hold it.
+
+    With a heavy tail or a nearly solved table, those rows are few. A jackknife sees only how they
+    happened to move, and not the one that the new features will get badly wrong.
+    """
+    n_classes = predictions.shape[2]
+    if n_classes > 1:
+        losses = np.square(predictions - (truth[:, None] == np.arange(n_classes))).sum(axis=2)
+    else:
+        losses = np.abs(predictions[..., 0] - truth)
+    by_row = np.array([np.bincount(rows, each / (each.sum() or 1)) for each in losses])
+    return np.minimum(_UNSEEN_ROWS * np.square(by_row).sum(axis=1), _MOST_UNSEEN)
 
 
 def _may_lose(gains: Sequence[Gain], classes: bool) -> tuple[str, ...]:
@@ -166,9 +183,8 @@ def _may_lose(gains: Sequence[Gain], classes: bool) -> tuple[str, ...]:
     def least(each: Gain) -> float:
         if not classes:
             return -_TOLERATED_LOSS
-        spread = (each.gain - each.low) / _Z
-        doubt = max(min(spread, _MOST_DOUBT) - slack, -spread)
-        return doubt - _TOLERATED_LOSS * (each.model == "forest")
+        doubt = min((each.gain - each.low) / _Z, _MOST_DOUBT)
+        return max(doubt - slack, doubt / 2) - _TOLERATED_LOSS * (each.model == "forest")
 
     return tuple(each.model for each in trees if each.gain < least(each))
 

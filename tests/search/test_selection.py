@@ -135,9 +135,8 @@ def test_one_tree_model_s_gain_is_refused_while_the_other_may_lose(models, share
         (0.01, 0.05, 0.02, ()),
         (0.00, 0.05, 0.02, ("forest",)),
         (0.05, 0.07, 0.30, ()),  # Doubt counts only up to a limit.
-        (0.20, 0.01, 0.04, ()),  # A large gain offsets the doubt,
-        (0.50, -0.01, 0.04, ()),  # and excuses a loss that may be chance,
-        (0.50, -0.01, 0.005, ("boosting",)),  # but no other.
+        (0.20, 0.03, 0.04, ()),  # A large gain offsets some of the doubt,
+        (0.50, 0.01, 0.04, ("boosting",)),  # but never all.
     ],
 )
 def test_doubt_counts_against_a_classifier_alone(forest, boosting, doubt, hurt):
@@ -156,6 +155,27 @@ def test_a_gain_counts_below_a_constant_guess_s_error_and_a_loss_anywhere(before
     sides = (truth[:, None, None] * (1 - error) for error in (1, before, after))
     fold = Predictions(np.arange(600), truth, *sides)
     assert confirm(make_table(X, truth), [fold], Rules(model="linear")).gain == pytest.approx(gain)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize(
+    ("n_wrong", "left", "helps"), [(6, 0.85, False), (6, 0.3, True), (300, 0.85, True)]
+)
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_a_gain_on_a_few_rows_counts_only_if_it_is_large(classes, n_wrong, left, helps, repeats):
+    """All of the error is in some rows, and falls about evenly, which a jackknife finds certain."""
+    truth, rng = np.arange(600.0) % 2, np.random.default_rng(0)
+    miss = 0.4 * (np.arange(600) < n_wrong)
+    chances = (
+        np.full(600, 0.5),
+        *(abs(truth - miss * x) for x in (1, rng.normal(left, 0.01, 600))),
+    )
+    sides = (np.c_[1 - x, x][:, None, not classes :] for x in chances)
+    table = make_table(X, truth, "classification" if classes else "regression")
+    folds = [Predictions(np.arange(600), truth, *sides)] * repeats
+    held_out = confirm(table, folds, Rules(model="linear"))
+    assert held_out.gain > 0.1
+    assert (held_out.helps, held_out.low > 0) == (helps, helps)
 
 
 def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
