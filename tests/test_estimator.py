@@ -153,11 +153,12 @@ def test_a_notebook_shows_the_result_with_names_as_text():
 
 WHEN = pd.date_range("2021-03-27", periods=N, freq="7h", tz="Europe/Berlin")
 GAP = np.arange(N) % 11 == 0
+HIGH = Y > 0.3  # A curved boundary. Boosting needs no feature to learn the sign of Y.
 AWKWARD = {
-    "a class with one row": (X, np.r_[2, Y[1:] > 0]),
+    "a class with one row": (X, np.r_[2, HIGH[1:]]),
     "an integer regression target": (X, (100 * Y).astype(int)),
-    "text labels": (X, np.where(Y > 0, "yes", "no")),
-    "boolean labels with gaps": (X, (Y > 0).astype("boolean").mask(GAP)),
+    "text labels": (X, np.where(HIGH, "yes", "no")),
+    "boolean labels with gaps": (X, HIGH.astype("boolean").mask(GAP)),
     "a target near the float limit": (X, Y * 1e307),
     "a repeated index": (X.set_axis([7, 7, 3, 3] * 50), Y),
     "a multi-level index": (X.set_axis(pd.MultiIndex.from_product([range(100), ["p", "q"]])), Y),
