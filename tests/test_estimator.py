@@ -153,11 +153,11 @@ def test_a_notebook_shows_the_result_with_names_as_text():
 
 WHEN = pd.date_range("2021-03-27", periods=N, freq="7h", tz="Europe/Berlin")
 GAP = np.arange(N) % 11 == 0
-HIGH = Y > 0.3  # A curved boundary. Boosting needs no feature to learn the sign of Y.
+HIGH = Y > 0.3  # A curved boundary. On the sign of Y, boosting's gain is often in doubt.
 AWKWARD = {
     "a class with one row": (X, np.r_[2, HIGH[1:]]),
     "an integer regression target": (X, (100 * Y).astype(int)),
-    "text labels": (X, np.where(HIGH, "yes", "no")),
+    "text labels": (X, np.where(Y > 0, "yes", "no")),
     "boolean labels with gaps": (X, HIGH.astype("boolean").mask(GAP)),
     "a target near the float limit": (X, Y * 1e307),
     "a repeated index": (X.set_axis([7, 7, 3, 3] * 50), Y),
