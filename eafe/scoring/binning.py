@@ -4,6 +4,7 @@ import numpy as np
 
 from eafe.numerics.jit import kernel
 from eafe.numerics.lanes import count_reached
+from eafe.scoring.folds import TRAIN
 
 N_BINS = 64
 FINE = 4
@@ -24,6 +25,19 @@ def rank_column(values: np.ndarray) -> np.ndarray:
     distinct, ranks = np.unique(values[known], return_inverse=True)
     levels[known] = FINE + ranks * FINE * (N_BINS - 1) // max(len(distinct), N_BINS - 1)
     return levels
+
+
+def with_twins(levels: np.ndarray, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and then their twins, and the column that each of those stands for.
+
+    A column has a twin if training rows lack a value. The twin has those in its highest bin, so a
+    split can send them to either side.
+    """
+    gapped = np.flatnonzero(levels.min(axis=1) < FINE)
+    if len(gapped):
+        gapped = gapped[((levels[gapped] < FINE) & (roles == TRAIN).any(axis=0)).any(axis=1)]
+    owners = np.concatenate([np.arange(len(levels)), gapped])
+    return (np.vstack([levels, levels[gapped] - FINE]) if len(gapped) else levels), owners
 
 
 @kernel

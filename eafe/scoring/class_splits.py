@@ -57,6 +57,18 @@ def _choose(space: Workspace, n_columns: Any, node: Any, wanted: Any, state: Any
 
 
 @inner
+def _add_twins(space: Workspace, n_live: Any) -> Any:
+    """A chosen column brings its twin along, which does not count as a try."""
+    end = u64(n_live)
+    for k in range(n_live):
+        twin = space.twins[space.columns[k]]
+        if twin:
+            space.columns[end] = twin
+            end += u64(1)
+    return end
+
+
+@inner
 def _add(sums: np.ndarray, cell: Any, tally: Any) -> None:
     store(sums, cell, load(sums, cell) + as_lanes(tally))
 
@@ -132,17 +144,40 @@ def _gini(totals: Any) -> Any:
 
 
 @inner
+def _sharpened(space: Workspace, levels: np.ndarray, node: Any) -> int:
+    """The best threshold near the node's own, with a lane for each level in place of each bin."""
+    lowest, start, cell = max(np.int64(node.threshold) - N_BINS // 2, 0), u64(node.start), u64(0)
+    while start < node.end:
+        end = u64(space.class_ends[start])
+        store(space.sums, cell, zeros())
+        while start < end:
+            stop, tally = min(start + u64(_BLOCK), end), empty_tally()
+            for i in range(start, stop):
+                keep_rolled()
+                row = space.rows[i]
+                lane = min(max(np.int64(levels[row]) - lowest, 0), N_BINS - 1)
+                tally = add_from(tally, np.uint8(lane * FINE), space.draws[row])
+            _add(space.sums, cell, tally)
+            start = stop
+        cell += u64(GROUP * N_BINS)
+    gains = _gains(space.sums, u64(0), cell)
+    return lowest + middle_of_first_run(gains, largest(gains))
+
+
+@inner
 def best_class_split(
-    space: Workspace, bins: np.ndarray, node: Any, n_tried: int, state: Any
+    space: Workspace, bins: np.ndarray, node: Any, n_tried: int, sharp: bool, state: Any
 ) -> None:
-    """Set a node's gain, column and threshold."""
+    """Set a node's gain, column and threshold. A `sharp` threshold may lie within a bin."""
     best, best_column, best_bin = np.float32(-1), u64(0), 0
     space.visits[0] += u64(1)
-    untried = u64(len(bins))
+    untried = n_given = u64(len(space.twins))
     wanted = min(u64(n_tried), untried) if node.end - node.start > 2 else u64(1)
     # As in scikit-learn, a column that cannot split uses up a try, but one must split.
     while untried and best < -0.5:
-        n_live, state = _choose(space, u64(len(bins)), node, wanted, state)
+        n_live, state = _choose(space, n_given, node, wanted, state)
+        if n_given < len(bins):
+            n_live = _add_twins(space, n_live)
         untried, wanted, first = untried - wanted, u64(1), u64(0)
         while first < n_live:
             size = min(u64(GROUP), n_live - first)
@@ -161,3 +196,5 @@ def best_class_split(
             best_bin = found if best > before else best_bin
             first += size
     node.gain, node.column, node.threshold = best, best_column, best_bin * FINE + FINE - 1
+    if sharp and best > 0:
+        node.threshold = _sharpened(space, bins[best_column], node)

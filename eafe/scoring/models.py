@@ -12,7 +12,7 @@ from eafe.numerics import LARGEST
 from eafe.numerics.linear import regress, standardise
 from eafe.numerics.threads import thread_map
 from eafe.scoring import ensembles
-from eafe.scoring.binning import bin_column, rank_column
+from eafe.scoring.binning import bin_column, rank_column, with_twins
 from eafe.scoring.folds import TRAIN, Folds
 from eafe.scoring.workspace import Growth, make_workspace
 
@@ -45,12 +45,16 @@ class Forest:
 
     A classifier tries the square root of the number of columns at each node. Fixing that number by
     `n_columns` keeps a step in the root from passing for one candidate's gain.
+
+    Only a `sharp` forest finds a threshold that lies within a bin. The other is quicker, but
+    credits a feature that happens to bring such a threshold to a bin's edge.
     """
 
     n_trees: int | None = None
     seed: int = 0
     n_threads: int = 1
     n_columns: int | None = None
+    sharp: bool = False
 
     def prepare(self, values: np.ndarray, is_category: bool) -> np.ndarray:
         return bin_column(values)[None]
@@ -64,17 +68,18 @@ class Forest:
         """The predictions, and each column's share of the fall in impurity."""
         n_trees = self.n_trees or paper_trees(n_classes)
         n_tried = math.isqrt(self.n_columns or len(x))
-        growth = Growth(n_classes, n_tried, 1, _NO_LIMIT)
+        growth = Growth(n_classes, n_tried, 1, _NO_LIMIT, 0, self.sharp)
         order = np.argsort(y.astype(np.int16), kind="stable") if n_classes else np.arange(len(y))
+        x, owners = with_twins(x, folds.roles)
 
         def grow(first: int) -> tuple[np.ndarray, np.ndarray]:
             trees = np.arange(first, n_trees, self.n_threads)
-            space = make_workspace(x, y, n_classes)
+            space = make_workspace(x, owners, y, n_classes)
             return ensembles.forest(x, space, order, folds.roles, growth, self.seed, trees)
 
         parts = thread_map(grow, range(min(self.n_threads, n_trees)), self.n_threads)
         predictions, importance = (sum(each[1:], each[0]) for each in zip(*parts))
-        return predictions / n_trees, importance / (importance.sum() or 1)
+        return predictions / n_trees, np.bincount(owners, importance) / (importance.sum() or 1)
 
 
 def _one_against_rest(
@@ -124,10 +129,16 @@ class Boosting:
         # A fold stands in for a model on all rows. With leaves as large as that one's, it could
         # not split off a rare value, and would credit any feature that carries the value along.
         least = min(_LEAF_ROWS, x.shape[1] / 10) * np.count_nonzero(roles == TRAIN) / roles.size
-        limits = (self.depth, 0) if self.depth else (_NO_LIMIT, _LEAVES)
+        limits = (self.depth, 0, False) if self.depth else (_NO_LIMIT, _LEAVES, True)
         growth = Growth(0, len(x), max(2, round(least)), *limits)
-        space, schedule = make_workspace(x, np.zeros(x.shape[1]), 0), (self.n_rounds, self.rate)
-        return lambda y: ensembles.boost(x, space, y, roles, growth, n_classes > 0, *schedule)
+        (x, owners), schedule = with_twins(x, roles), (self.n_rounds, self.rate)
+        space = make_workspace(x, owners, np.zeros(x.shape[1]), 0)
+
+        def boost(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            margins, gains = ensembles.boost(x, space, y, roles, growth, n_classes > 0, *schedule)
+            return margins, np.bincount(owners, gains)
+
+        return boost
 
 
 @dataclass(frozen=True)
@@ -200,7 +211,7 @@ class Estimator:
 def get_model(model: Any, n_trees: int | None = None) -> Model:
     """A model from "forest", "boosting", "linear" or a scikit-learn estimator."""
     named: dict[str, Model] = {
-        "forest": Forest(n_trees),
+        "forest": Forest(n_trees, sharp=True),
         "boosting": Boosting(),
         "linear": Linear(),
     }

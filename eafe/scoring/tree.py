@@ -144,9 +144,9 @@ def grow(
         for i in range(first, last):
             state = _draws(tree, nodes[i])[0]
             if growth.n_classes:
-                best_class_split(space, bins, nodes[i], growth.n_tried, state)
+                best_class_split(space, bins, nodes[i], growth.n_tried, growth.sharp, state)
             else:
-                best_number_split(space, nodes[i], growth.min_leaf, growth.n_leaves > 0, state)
+                best_number_split(space, nodes[i], growth.min_leaf, growth.sharp, state)
         if growth.n_leaves:  # A third of what is left for each level comes close to best first.
             n_spare -= _keep_best(nodes[first:last], (n_spare + 2) // 3)
 

@@ -26,7 +26,8 @@ class Growth(NamedTuple):
     n_tried: int  # columns that a classifier tries at each node
     min_leaf: int  # for a regression tree
     max_depth: int
-    n_leaves: int = 0  # if set, only the best nodes are split, and within bins too
+    n_leaves: int  # unless 0, only the best nodes are split
+    sharp: bool  # whether a large node's threshold may lie within a bin
 
 
 _NODE = np.dtype(
@@ -57,6 +58,7 @@ class Workspace(NamedTuple):
     nodes: np.ndarray  # open nodes from the front, leaves from the back
     class_ends: np.ndarray  # at the position in `rows` where a class starts: where it ends
     columns: np.ndarray  # their order in `bands`; for a classifier, those that a node tries
+    twins: np.ndarray  # by given column: its twin, or 0
     visits: np.ndarray  # one number: the nodes seen so far
     last_tried: np.ndarray  # by column, up to a power of two: the visit that last drew it
     bands: np.ndarray  # the bins as (bands, rows, BAND), for a regression tree
@@ -65,9 +67,13 @@ class Workspace(NamedTuple):
     jitter: np.ndarray  # factors just above 1, which break ties between columns
 
 
-def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace:
-    """Scratch space for one thread."""
-    n_columns, n_rows = bins.shape
+def make_workspace(
+    bins: np.ndarray, owners: np.ndarray, y: np.ndarray, n_classes: int
+) -> Workspace:
+    """Scratch space for one thread. The first two are what `with_twins` returns."""
+    (n_columns, n_rows), n_given = bins.shape, int(owners.max()) + 1
+    twins = np.zeros(n_given, np.uint64)
+    twins[owners[n_given:]] = np.arange(n_given, n_columns)
     # Columns with few bins share a band, which then has few thresholds to try.
     tops = np.zeros(0, np.uint8) if n_classes else bins.max(axis=1) // FINE
     columns = np.arange(n_columns) if n_classes else np.argsort(~tops, kind="stable")
@@ -86,8 +92,9 @@ def make_workspace(bins: np.ndarray, y: np.ndarray, n_classes: int) -> Workspace
         np.empty(2 * n_rows + 2, _NODE),
         class_ends,
         columns.astype(np.uint64),
+        twins,
         np.zeros(1, np.uint64),
-        np.zeros(1 << (n_columns - 1).bit_length(), np.uint64),
+        np.zeros(1 << (n_given - 1).bit_length(), np.uint64),
         bands,
         tops[columns[::BAND]] if len(tops) else tops,
         sums[-sums.ctypes.data % 64 // 4 :],  # Vectors must not straddle cache lines.
