@@ -31,6 +31,19 @@ def customers():
     return _customers
 
 
+@pytest.fixture
+def one_repeat(monkeypatch):
+    """Halves the time of code that must run as written, such as the examples in the docs."""
+    monkeypatch.setattr("eafe.search.settings.Settings.n_repeats", 1)
+
+
+@pytest.fixture
+def rough_labels(monkeypatch):
+    """Pre-training with a small share of its forests."""
+    monkeypatch.setattr("eafe.fpe.labelling._TREES", 8)
+    monkeypatch.setattr("eafe.fpe.labelling._CLOSER_LOOKS", ((0.022, 0.06, 1),))
+
+
 @pytest.fixture(autouse=True)
 def _forget_registered_operators():
     operators, registered = dict(OPERATORS), list(REGISTERED)

@@ -146,7 +146,8 @@ def _gini(totals: Any) -> Any:
 @inner
 def _sharpened(space: Workspace, levels: np.ndarray, node: Any) -> int:
     """The best threshold near the node's own, with a lane for each level in place of each bin."""
-    lowest, start, cell = max(np.int64(node.threshold) - N_BINS // 2, 0), u64(node.start), u64(0)
+    lowest: int = max(np.int64(node.threshold) - N_BINS // 2, 0)
+    start, cell = u64(node.start), u64(0)
     while start < node.end:
         end = u64(space.class_ends[start])
         store(space.sums, cell, zeros())
@@ -155,7 +156,7 @@ def _sharpened(space: Workspace, levels: np.ndarray, node: Any) -> int:
             for i in range(start, stop):
                 keep_rolled()
                 row = space.rows[i]
-                lane = min(max(np.int64(levels[row]) - lowest, 0), N_BINS - 1)
+                lane = min(max(int(np.int64(levels[row]) - lowest), 0), N_BINS - 1)
                 tally = add_from(tally, np.uint8(lane * FINE), space.draws[row])
             _add(space.sums, cell, tally)
             start = stop

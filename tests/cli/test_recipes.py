@@ -75,7 +75,7 @@ def test_a_bad_edit_is_refused(refused, recipe, data, options, cause):
     assert not Path("new.json").exists()
 
 
-def test_pretrain_fpe_writes_models_that_train_can_use(eafe, customers, train):
+def test_pretrain_fpe_writes_models_that_train_can_use(eafe, customers, train, rough_labels):
     for seed in range(4):
         X, y = customers(80, seed)
         X.iloc[:, :4].assign(target=y).to_csv(f"t{seed}.csv", index=False)

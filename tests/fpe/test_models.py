@@ -78,7 +78,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_pretraining_learns_from_a_folder_and_overwrites_nothing(folder):
+def test_pretraining_learns_from_a_folder_and_overwrites_nothing(folder, rough_labels):
     said = []
     options = {"hashes": ["ccws", "icws"], "sizes": [8], "n_derived": 1}
     pretrain(folder, folder / "out", say=said.append, **options)
