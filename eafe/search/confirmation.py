@@ -25,7 +25,7 @@ _TOLERATED_LOSS = 0.015
 _MOST_DOUBT = 0.06  # A nearly solved table leaves any share of its small error in doubt.
 # Where a tree model gains more than a tenth, a share of the excess offsets up to half of the doubt.
 _LARGE_GAIN, _TRADE = 0.1, 0.5
-_HEAD_START, _CLUTTER = 0.02, 0.06  # See `choose`.
+_HEAD_START, _CLUTTER, _FEW_ROWS = 0.02, 0.06, 1000  # See `choose`.
 
 
 @dataclass(frozen=True)
@@ -210,8 +210,8 @@ def choose(
         # The fuller ones are the better bet, unless the first gains so much that more is clutter.
         worth[0] *= 1 + _CLUTTER
         worth[1:] += _HEAD_START
-        # Long formulas must earn their place: eight searches' worth overfit more than one's.
-        worth[1:2] += _HEAD_START / 4
+        # Eight searches' long formulas overfit few rows more than one's do, and serve many better.
+        worth[1:2] += _HEAD_START / 2 * (min(_FEW_ROWS / table.n_rows, 1) - 0.5)
         return int(worth.argmax())
 
     fair = [each[preferred(each[0].rows)] for each in folds]
