@@ -2,6 +2,8 @@
 
 from eafe.agents.base import State
 
+_LEAST_EPOCHS = 3  # Of stage 1. Fewer leave little that is worth a costly verdict.
+
 
 class Schedule:
     """Where training stands: its round, its stage, and the epoch within that.
@@ -14,7 +16,7 @@ class Schedule:
     stretch : pair of int
         How many times that each stage may run, to fill a time budget.
     stage1_share : float
-        The most that stage 1 gets of a round's time.
+        Stage 1's share of a round's time.
     """
 
     round: int
@@ -40,10 +42,15 @@ class Schedule:
         return min((self.round + done / (first + second)) / self.rounds, 1)
 
     def begin_epoch(self, time_used: float) -> None:
-        """Leave a stage that has had an epoch and its share of the time."""
+        """Leave a stage that has had an epoch and its share of the time.
+
+        For its first few epochs, stage 1 may take that share of later rounds' time as well.
+        """
         into_round = time_used * self.rounds - self.round
-        if self.epoch and self.stage == 1 and into_round >= self.stage1_share:
-            self.stage, self.epoch = 2, 0
+        if self.epoch and self.stage == 1:
+            is_late = time_used >= 1 - (1 - self.stage1_share) ** (self.round + 1)
+            if into_round >= self.stage1_share and (self.epoch >= _LEAST_EPOCHS or is_late):
+                self.stage, self.epoch = 2, 0
         elif self.epoch and into_round >= 1 and self.round + 1 < self.rounds:
             self._begin_round(self.round + 1)
 

@@ -58,7 +58,8 @@ class FeatureEngineer(TransformerMixin, BaseEstimator):
         Where torch models run.
     repeats : int, optional
         How many times to run the four searches, with other folds and seeds. By default twice, or
-        once if there is no time budget and the first four find nothing near a clear gain.
+        once: with a time budget under 10 seconds, or with none if the first four find nothing near
+        a clear gain.
     executor : dask.distributed.Client, str or concurrent.futures.Executor, optional
         Runs the searches, in place of local cores. Text is a Dask scheduler's address. The result
         does not depend on it. Clones share it, and a pickle keeps only an address.

@@ -53,9 +53,10 @@ def run(
         left = budget - max(time.monotonic() - started - _FREE_SECONDS, 0)
         # The budget decides how many rows are searched, so a resumed run needs the same one.
         checkpoint.budget = checkpoint.budget or max(left, budget / 20)
+    settings = replace(settings, time_budget=checkpoint.budget)
     with console.Progress(n_searches(settings)) as progress:
         recorder = Recorder(folder, checkpoint, should_stop, progress.update)
-        result = find_features(table, replace(settings, time_budget=checkpoint.budget), recorder)
+        result = find_features(table, settings, recorder)
         recorder.finish(result)
         if not result.stopped:
             progress.finish()

@@ -9,6 +9,8 @@ from eafe.agents.methods import get_method
 from eafe.agents.settings import MethodSettings
 from eafe.errors import InputError
 
+_SHORT_SECONDS = 10  # In less, eight searches would each be too brief to find much.
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -55,7 +57,10 @@ class Settings:
 
     @property
     def n_repeats(self) -> int:
-        return (1 if self.preset == "paper" else 2) if self.repeats is None else self.repeats
+        if self.repeats is not None:
+            return self.repeats
+        is_short = self.time_budget is not None and self.time_budget < _SHORT_SECONDS
+        return 1 if self.preset == "paper" or is_short else 2
 
     def method_settings(self) -> MethodSettings:
         timed = self.time_budget is not None

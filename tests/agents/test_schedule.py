@@ -1,3 +1,5 @@
+import pytest
+
 from eafe.agents.schedule import Schedule
 
 
@@ -21,8 +23,15 @@ def test_an_exhausted_search_ends_with_its_round():
 
 
 def test_a_budget_is_shared_among_rounds_and_stages():
-    found = places(Schedule(2, (100, 100)), seconds=8)
-    assert found == [(0, 1)] * 2 + [(0, 2)] * 2 + [(1, 1)] * 2 + [(1, 2)] * 2
+    found = places(Schedule(2, (100, 100)), seconds=16)
+    assert found == [(0, 1)] * 4 + [(0, 2)] * 4 + [(1, 1)] * 4 + [(1, 2)] * 4
+
+
+@pytest.mark.parametrize(
+    ("seconds", "stages"), [(2, [1, 2]), (4, [1, 1, 2, 1]), (8, [1, 1, 1, 2, 1, 1, 2, 1])]
+)
+def test_a_short_budget_has_fewer_rounds_and_still_reaches_a_verdict(seconds, stages):
+    assert [stage for _, stage in places(Schedule(4, (6, 1)), seconds)] == stages
 
 
 def test_a_stretched_stage_2_gets_all_the_time_that_stage_1_leaves():

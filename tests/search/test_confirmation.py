@@ -142,6 +142,8 @@ def test_the_reported_gain_is_what_new_rows_get(monkeypatch):
         (None, {"n_jobs": 8}, 4),
         (None, {"repeats": 2}, 8),
         (None, {"time_budget": 60}, 8),
+        ("a * b", {"time_budget": 5}, 4),
+        ("a * b", {"time_budget": 5, "repeats": 2}, 8),
     ],
 )
 def test_a_hopeless_first_repeat_is_the_only_one_unless_more_was_asked(

@@ -94,7 +94,7 @@ def test_a_long_formula_is_returned_only_if_it_adds_something(monkeypatch, weigh
 @pytest.mark.parametrize(("n_rows", "best"), [(600, 1), (6000, 2)])
 def test_a_tie_goes_to_short_formulas_only_on_few_rows(n_rows, best):
     truth, noise = np.random.default_rng(0).normal(size=(2, n_rows, 1, 1))
-    same = np.arange(n_rows), truth.ravel(), 0 * truth, truth + noise / 2, truth + noise / 4
+    same = np.arange(n_rows), truth.ravel(), 0 * truth, truth + noise / 2, truth + noise / 2.2
     table = make_table(noise[:, 0], truth.ravel())
     assert choose(table, [[Predictions(*same)] * 3], Rules(model="linear"))[0] == best
 
