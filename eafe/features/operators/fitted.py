@@ -1,6 +1,7 @@
 """Operators on numbers whose few parameters are fitted to the target."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from eafe.numerics import lazy
 fitting, shapes = lazy("eafe.features.fitting"), lazy("eafe.features.shapes")
 
 
-def _fit_weights(rows: Rows, *terms: np.ndarray) -> State:
-    target = rows.target
-    weights, centres = fitting.linear_weights(np.array(terms), target.values, target.n_classes)
+def _fit_weights(rows: Rows, *terms: np.ndarray, curved: bool = False) -> State:
+    fit = shapes.ridge_weights if curved else fitting.linear_weights
+    weights, centres = fit(np.array(terms), rows.target.values, rows.target.n_classes)
     return {"weights": weights, "centres": centres}
 
 
@@ -38,12 +39,6 @@ def _weighted_sum_sql(*terms: str, weights: list[str], centres: list[str]) -> st
 
 def _weighted_sum_text(*terms: str, weights: list[str], centres: list[str]) -> str:
     return " + ".join(f"{w} * ({x} - {c})" for x, w, c in zip(terms, weights, centres))
-
-
-def _fit_ridge(rows: Rows, *terms: np.ndarray) -> State:
-    target = rows.target
-    weights, centres = shapes.ridge_weights(np.array(terms), target.values, target.n_classes)
-    return {"weights": weights, "centres": centres}
 
 
 def _fit_curves(rows: Rows, *terms: np.ndarray) -> State:
@@ -108,7 +103,7 @@ for operator in (
         "ridge",
         _weighted_sum,
         (Type.NUMBER, Type.NUMBER),
-        _fit_ridge,
+        partial(_fit_weights, curved=True),
         _weighted_sum_sql,
         _weighted_sum_text,
         commutative=True,
