@@ -56,7 +56,9 @@ def find_data(rows: Rows, header: int) -> int:
             _is_word(unit) and any(map(_is_value, below)) and not any(map(_is_word, below))
             for unit, *below in zip_longest(*rows[header + 1 :])
         )
-        if sum(over_values) >= 2:
+        # One word among numbers may be a gap, unless the rest of a wide row is empty.
+        is_alone = len(_filled(rows[header + 1])) == 1 and len(rows[header]) > 2
+        if sum(over_values) >= (1 if is_alone else 2):
             return header + 2
     return header + 1
 

@@ -104,7 +104,14 @@ def test_a_late_cell_decides_how_its_column_is_read(save, cells, options, last):
 
 @pytest.mark.parametrize(
     ("first", "last", "n_rows"),
-    [(",kg,m", "z,5,6", 2), ("x,NA,?", "z,5,6", 3), ("x,A1,B2", "z,C3,D4", 3)],
+    [
+        (",kg,m", "z,5,6", 2),
+        (",kg,", "z,5,6", 2),
+        ("x,,", "z,5,6", 3),
+        ("x,A1,", "z,5,6", 3),
+        ("x,NA,?", "z,5,6", 3),
+        ("x,A1,B2", "z,C3,D4", 3),
+    ],
 )
 def test_only_a_row_of_units_is_left_out_below_the_header(save, first, last, n_rows):
     path = save(f"k,a,b\n{first}\ny,3,4\n{last}\n")
