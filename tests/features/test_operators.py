@@ -87,6 +87,8 @@ MEANINGS = {
     "year(d)": lambda t: t.d.dt.year,
     "month(d)": lambda t: t.d.dt.month,
     "day(d)": lambda t: t.d.dt.day,
+    "day_of_year(d)": lambda t: t.d.dt.day_of_year,
+    "days_since_1970(d)": lambda t: (t.d - pd.Timestamp(0)) / pd.Timedelta(days=1),
     "weekday(d)": lambda t: t.d.dt.day_of_week + 1,
     "hour(d)": lambda t: t.d.dt.hour,
     "days_between(d; e)": lambda t: (t.e - t.d) / pd.Timedelta(days=1),

@@ -88,6 +88,18 @@ def test_a_planted_formula_is_found_among_20_noise_columns(plant):
     assert engineer.result_.held_out.low > 0
 
 
+@pytest.mark.parametrize("part", ["days_since_1970", "day_of_year"])
+def test_a_trend_or_a_season_joins_a_formula(part):
+    rng = np.random.default_rng(0)
+    sold = pd.to_datetime(rng.integers(18_000, 19_000, 400), unit="D")
+    X = pd.DataFrame({"sold": sold, "area": rng.normal(size=400)})
+    days = sold.day_of_year if part == "day_of_year" else (sold - sold.min()).days
+    y = X["area"] + 2 * days / days.to_numpy().std()
+    engineer = FeatureEngineer(options={"rounds": 2}, repeats=1, n_jobs=1).fit(X, y)
+    new = engineer.transform(X).filter(like=part).filter(like="area")
+    assert new.corrwith(y).abs().max() > 0.999
+
+
 @pytest.fixture
 def searched(monkeypatch):
     """The table that each search is given, and the blind rows that judge it."""

@@ -13,7 +13,8 @@ DEFAULT = (
     *("add", "subtract", "multiply", "divide", "min", "max"),
     *("weighted_sum", "curve_sum", "ridge", "scaled_sum", "scaled_difference", "centred_product"),
     *("frequency", "target_mean", "cross", "group_mean", "group_deviation", "group_std"),
-    *("year", "month", "day", "weekday", "hour", "days_between"),
+    *("year", "month", "day", "day_of_year", "weekday", "hour"),
+    *("days_since_1970", "days_between"),
 )
 """The operators that help on real tables."""
 

@@ -24,10 +24,15 @@ def _count(dates: np.ndarray, unit: str) -> np.ndarray:
     return dates.astype(f"datetime64[{unit}]").astype(np.int64)
 
 
+def _day_of(dates: np.ndarray, unit: str) -> np.ndarray:
+    return (dates - dates.astype(f"datetime64[{unit}]")).astype(np.int64) + 1
+
+
 for operator in (
     _part("year", lambda dates: _count(dates, "Y") + 1970, "YEAR"),
     _part("month", lambda dates: _count(dates, "M") % 12 + 1, "MONTH"),
-    _part("day", lambda dates: (dates - dates.astype("datetime64[M]")).astype(np.int64) + 1, "DAY"),
+    _part("day", lambda dates: _day_of(dates, "M"), "DAY"),
+    _part("day_of_year", lambda dates: _day_of(dates, "Y"), "DOY"),
     _part("weekday", lambda dates: (_count(dates, "D") + 3) % 7 + 1, "ISODOW"),
     Operator(
         "hour",
@@ -37,6 +42,7 @@ for operator in (
         sql="FLOOR(({0} - FLOOR({0})) * 24 + 1e-7)",
         result=Type.NUMBER | Type.KEY,
     ),
+    Operator("days_since_1970", np.positive, (Type.DATE,), sql="{0}"),
     Operator("days_between", lambda a, b: b - a, (Type.DATE, Type.DATE), sql="{1} - {0}"),
 ):
     define(operator)
