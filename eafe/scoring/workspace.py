@@ -27,7 +27,7 @@ class Growth(NamedTuple):
     min_leaf: int  # for a regression tree
     max_depth: int
     n_leaves: int  # unless 0, only the best nodes are split
-    sharp: bool  # whether a large node's threshold may lie within a bin
+    sharp: bool  # whether a threshold may lie within a bin
 
 
 _NODE = np.dtype(
