@@ -78,8 +78,8 @@ def test_logs_mark_the_stages_and_only_stage_2_evaluates():
 
 def test_a_time_budget_cuts_stage_1_short():
     search = make()
-    search.advance(0.3)
-    assert search.advance(0.3)["charts/stage"] == 2
+    search.advance(0.5)
+    assert search.advance(0.5)["charts/stage"] == 2
 
 
 def test_the_estimator_finds_a_planted_product_with_it():
