@@ -8,7 +8,7 @@ train: .venv/installed
 
 # Two workers with one thread each. tests/conftest.py compiles the kernels before they start.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

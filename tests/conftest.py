@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from eafe.agents.methods import METHODS
+from eafe.agents.settings import TrainerSettings
 from eafe.features.operator import OPERATORS, REGISTERED
 
 
@@ -32,15 +36,20 @@ def customers():
 
 
 @pytest.fixture
-def one_repeat(monkeypatch):
-    """Halves the time of code that must run as written, such as the examples in the docs."""
+def short_searches(monkeypatch):
+    """One repeat of two rounds, for code that must run as written, such as the docs' examples."""
     monkeypatch.setattr("eafe.search.settings.Settings.n_repeats", 1)
+    monkeypatch.setitem(
+        METHODS, "eafe", replace(METHODS["eafe"], default=TrainerSettings(rounds=2))
+    )
 
 
 @pytest.fixture
 def rough_labels(monkeypatch):
     """Pre-training with a small share of its forests."""
     monkeypatch.setattr("eafe.fpe.labelling._TREES", 8)
+    monkeypatch.setattr("eafe.fpe.labelling._RANDOM", 16)
+    monkeypatch.setattr("eafe.fpe.labelling._BRED", 8)
     monkeypatch.setattr("eafe.fpe.labelling._CLOSER_LOOKS", ((0.022, 0.06, 1),))
 
 

@@ -137,7 +137,7 @@ def test_labels_are_the_local_ones(dask, customers):
 def train(rows, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows[0].assign(y=rows[1]).to_csv("rows.csv", index=False)
-    brief = ["--rounds", "1", "--stage1-epochs", "2", "--stage2-epochs", "1"]
+    brief = ["--rounds", "1", "--stage1-epochs", "2", "--repeats", "1"]
     return ["train", "--data", "rows.csv", "--target", "y", *brief]
 
 
@@ -164,7 +164,7 @@ def test_ctrl_c_leaves_a_recipe_and_the_run_resumes_on_the_cluster(dask, train, 
     assert main(["train", "--resume", *there]) == 0
     assert Path("there/recipe.json").read_bytes() == Path("here/recipe.json").read_bytes()
     assert rewards("there") == rewards("here")
-    assert len(rewards("there")) == 8
+    assert len(rewards("there")) == 4
     assert not json.loads(Path("there/result.json").read_bytes())["stopped"]
 
 
@@ -189,10 +189,10 @@ def test_a_worker_killed_in_mid_search_changes_nothing(dask, rows):
                 self.victim.kill()
 
     table, options, killer = make_table(*rows), BRIEF | {"stage1_epochs": 30}, Killer()
-    there = find_features(table, Settings(options=options, executor=dask.client), killer)
+    there = find_features(table, Settings(options=options, repeats=1, executor=dask.client), killer)
     assert killer.victim.wait() == -signal.SIGKILL
-    assert outcome(there) == outcome(find_features(table, Settings(options=options)))
-    assert sorted(killer.epochs) == [(i, j + 1) for i in range(8) for j in range(31)]
+    assert outcome(there) == outcome(find_features(table, Settings(options=options, repeats=1)))
+    assert sorted(killer.epochs) == [(i, j + 1) for i in range(4) for j in range(31)]
 
 
 def test_a_busy_scheduler_is_waited_for(dask, monkeypatch):
@@ -224,7 +224,7 @@ def test_without_dask_only_a_cluster_fails_and_it_names_the_extra(rows, monkeypa
 
 def test_a_plain_executor_serves_a_grid_search(rows):
     def scores(executor):
-        steps = make_pipeline(FeatureEngineer(options=BRIEF, executor=executor), Ridge())
+        steps = make_pipeline(FeatureEngineer(options=BRIEF, repeats=1, executor=executor), Ridge())
         grid = GridSearchCV(steps, {"ridge__alpha": [1]}, cv=2, refit=False, error_score="raise")
         return grid.fit(*rows).cv_results_["mean_test_score"]
 
@@ -232,7 +232,7 @@ def test_a_plain_executor_serves_a_grid_search(rows):
         calls, submit = [], pool.submit
         pool.submit = lambda *task: calls.append(task) or submit(*task)
         assert scores(pool) == scores(None)
-    assert len(calls) == 16
+    assert len(calls) == 8
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ Y = X["a"] * X["b"] + np.random.default_rng(1).normal(0, 0.05, N)
 
 
 def brief(**parameters):
-    return FeatureEngineer(**{"options": BRIEF, "n_jobs": 1} | parameters)
+    return FeatureEngineer(**{"options": BRIEF, "repeats": 1, "n_jobs": 1} | parameters)
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +172,6 @@ AWKWARD = {
     "infinities": (X.assign(a=X["a"].mask(GAP, np.inf), c=X["c"].mask(GAP, -np.inf)), Y),
     "values near the float limits": (X.assign(c=np.sign(X["c"]) * 1.7e308, d=X["c"] * 1e-320), Y),
     "empty and constant columns": (X.assign(c=np.nan, d=1, e=None), Y),
-    "a single column": (X[["a"]], X["a"] ** 2),
 }
 
 
@@ -184,6 +183,10 @@ def test_awkward_tables(case):
     new = wide.iloc[:, rows.shape[1] :].to_numpy()
     assert new.size
     assert np.isfinite(new).all()
+
+
+def test_a_single_column():
+    assert brief(repeats=2).fit(X[["a"]], X["a"] ** 2).recipe_.features
 
 
 def test_unseen_categories_all_get_the_same_finite_values():

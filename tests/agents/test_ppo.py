@@ -85,5 +85,5 @@ def test_a_time_budget_cuts_stage_1_short():
 def test_the_estimator_finds_a_planted_product_with_it():
     X, y = numeric(400)
     options = {"rounds": 1, "stage1_epochs": 2, "minibatches": 2}
-    wide = FeatureEngineer(method="ppo", options=options, n_jobs=1).fit_transform(X, y)
+    wide = FeatureEngineer(method="ppo", options=options, repeats=1, n_jobs=1).fit_transform(X, y)
     assert wide.iloc[:, 4:].corrwith(y).abs().max() > 0.9

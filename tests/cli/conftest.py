@@ -71,8 +71,9 @@ def data(customers, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def brief():
-    """The options of a search of three epochs."""
-    return ["--rounds", "1", "--stage1-epochs", "2", "--stage2-epochs", "1", "--jobs", "1"]
+    """The options of four searches of three epochs."""
+    epochs = ["--rounds", "1", "--stage1-epochs", "2", "--stage2-epochs", "1"]
+    return [*epochs, "--repeats", "1", "--jobs", "1"]
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ RESUME = ("train", "--resume", "--run-dir", "run")
 
 @pytest.fixture(scope="module")
 def command(data):
-    epochs = ["--rounds", "3", "--stage1-epochs", "3", "--stage2-epochs", "1"]
+    epochs = ["--rounds", "3", "--stage1-epochs", "2", "--repeats", "1"]
     return ["train", "--data", str(data), "--target", "risk", *epochs]
 
 

@@ -57,7 +57,7 @@ def test_the_command_line_and_the_transformer_agree(eafe, train, data):
     eafe(*train, "--seed", 3)
     frame = read_table(data)
     options = {"rounds": 1, "stage1_epochs": 2, "stage2_epochs": 1}
-    engineer = FeatureEngineer(random_state=3, options=options)
+    engineer = FeatureEngineer(random_state=3, repeats=1, options=options)
     engineer.fit(frame.drop(columns="risk"), frame["risk"]).recipe_.save("fitted.json")
     assert Path("fitted.json").read_bytes() == Path("run/recipe.json").read_bytes()
 

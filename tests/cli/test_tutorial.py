@@ -5,7 +5,7 @@ from pathlib import Path
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_tutorial_runs_from_a_file_to_a_saved_pipeline_that_scores_a_row(eafe, one_repeat):
+def test_the_tutorial_runs_from_a_file_to_a_saved_pipeline_that_scores_a_row(eafe, short_searches):
     text, names = (DOCS / "tutorial.md").read_text("utf-8"), {}
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S):
         if language == "python":

@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize("page", ["recipes.md", "transformer.md"])
-def test_the_examples_run(page, tmp_path, monkeypatch, one_repeat):
+def test_the_examples_run(page, tmp_path, monkeypatch, short_searches):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
     exec(compile("\n".join(blocks), page, "exec"), names := {})

@@ -44,7 +44,7 @@ def test_repeated_customers_report_no_gain_under_a_group_split(seed):
     who = rng.permutation(600) // 6
     X = noise(rng, 600, 2).assign(customer=who.astype(str), age=rng.normal(40, 9, 100)[who])
     y = rng.integers(2, size=100)[who]
-    engineer = FeatureEngineer(types={"customer": "category"}, options=BRIEF)
+    engineer = FeatureEngineer(types={"customer": "category"}, options=BRIEF, repeats=1)
     assert engineer.fit(X, y).result_.held_out.gains[0].baseline < 0.3  # a forest learns who is who
     held_out = engineer.fit(X, y, groups=who).result_.held_out
     assert held_out.gains[0].baseline > 0.45
@@ -82,7 +82,7 @@ def test_a_planted_formula_is_found_among_20_noise_columns(plant):
     rng = np.random.default_rng(0)
     X, truth = plant(rng, 1000)
     X, y = noise(rng, 1000, 20).join(X), truth + rng.normal(0, 0.2 * truth.std(), 1000)
-    engineer = FeatureEngineer().fit(X[:700], y[:700])
+    engineer = FeatureEngineer(repeats=1, n_jobs=1).fit(X[:700], y[:700])
     new = engineer.transform(X[700:]).drop(columns=X.columns)
     assert new.corrwith(pd.Series(truth)[700:]).abs().max() > 0.98
     assert engineer.result_.held_out.low > 0

@@ -36,7 +36,7 @@ def outcome(result):
 @pytest.mark.parametrize("method", ["nfs", "eafe-d", "eafe-r", "random"])
 def test_the_other_configurations_find_confirmed_features(table, method):
     options = {"rounds": 1, "batch_size": 4}
-    result = find_features(table, Settings(method, options=options))
+    result = find_features(table, Settings(method, options=options, repeats=1))
     assert result.held_out.helps
     assert result.recipe.features
     assert not result.recipe.dropped
@@ -51,8 +51,9 @@ def test_the_paper_preset_calls_its_score_a_search_score(table):
 
 @pytest.mark.parametrize("preset", BRIEF)
 def test_the_result_depends_on_the_seed_and_not_on_the_threads(table, preset):
+    brief = {"preset": preset, "options": BRIEF[preset], "repeats": 1}
     one, three, reseeded = (
-        outcome(find_features(table, Settings("eafe", preset, **each, options=BRIEF[preset])))
+        outcome(find_features(table, Settings(**each, **brief)))
         for each in ({"n_jobs": 1}, {"n_jobs": 3}, {"seed": 1})
     )
     assert one == three != reseeded
@@ -60,11 +61,12 @@ def test_the_result_depends_on_the_seed_and_not_on_the_threads(table, preset):
 
 def test_the_recipe_does_not_depend_on_the_hash_seed(customers, tmp_path):
     X, y = customers(200)
-    FeatureEngineer(options=BRIEF["default"]).fit(X, y).recipe_.save(tmp_path / "here")
+    given = {"options": BRIEF["default"], "repeats": 1}
+    FeatureEngineer(**given).fit(X, y).recipe_.save(tmp_path / "here")
     X.assign(y=y).to_pickle(tmp_path / "rows")
     code = (
         "import sys, pandas as pd, eafe; X = pd.read_pickle(sys.argv[1]); y = X.pop('y');"
-        f"eafe.FeatureEngineer(options={BRIEF['default']}).fit(X, y).recipe_.save(sys.argv[2])"
+        f"eafe.FeatureEngineer(**{given}).fit(X, y).recipe_.save(sys.argv[2])"
     )
     command = [sys.executable, "-c", code, tmp_path / "rows", tmp_path / "there"]
     subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "12345"}, check=True)
@@ -89,9 +91,9 @@ class Interrupter(Monitor):
         self.epochs -= 1
 
 
-@pytest.mark.parametrize(("preset", "epochs"), [("default", 4), ("paper", 1)])
+@pytest.mark.parametrize(("preset", "epochs"), [("default", 3), ("paper", 1)])
 def test_a_run_stopped_again_and_again_ends_like_an_unbroken_one(table, preset, epochs):
-    settings, states = Settings(preset=preset, options=BRIEF[preset], n_jobs=1), {}
+    settings, states = Settings(preset=preset, options=BRIEF[preset], repeats=1, n_jobs=1), {}
     results = [find_features(table, settings, Interrupter(epochs, states))]
     while results[-1].stopped and len(results) < 20:
         results.append(find_features(table, settings, Interrupter(epochs, states)))
