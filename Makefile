@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL_FLAGS ?= --compile-bytecode
 
 .PHONY: train test lint
 
@@ -20,5 +21,5 @@ lint: .venv/installed
 .venv/installed: requirements-dev.txt pyproject.toml .python-version
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet uv==0.14.1
-	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -r requirements-dev.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python .venv $(INSTALL_FLAGS) -r requirements-dev.txt --editable '.[dev]'
 	touch $@

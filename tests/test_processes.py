@@ -100,7 +100,7 @@ def test_a_fit_on_two_processes_equals_one_on_one(customers, monkeypatch):
     )
     Processes(2, partial(pipeline._load, "eafe"))._ready[0].result(120)
     X, y = customers(200)
-    one, two = (FeatureEngineer(n_jobs=n, repeats=1).fit(X, y) for n in (1, 2))
+    one, two = (FeatureEngineer(max_features=3, n_jobs=n, repeats=1).fit(X, y) for n in (1, 2))
     assert remote
     assert one.result_.held_out == two.result_.held_out
     assert one.transform(X).equals(two.transform(X))

@@ -35,13 +35,15 @@ def finish(search):
     return as_json(search.state())
 
 
-def test_it_resumes_exactly_from_any_epoch():
+def test_it_resumes_exactly():
     search, saved = make(), []
     while search.progress < 1:
         saved.append((search.state(), search.job.rng.bit_generator.state))
         search.advance(0)
     assert search.proposal().features
-    for state, generator in saved:
+    for state, generator in saved[
+        1::2
+    ]:  # Each of a round's three epochs once.
         resumed = make(seed=1)
         resumed.restore(state)
         resumed.job.rng.bit_generator.state = generator

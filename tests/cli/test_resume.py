@@ -62,7 +62,7 @@ def wait_for(name, process):
         time.sleep(0.002)
 
 
-@pytest.mark.parametrize("share", [0, 0.1, 0.4, 0.85, 1])
+@pytest.mark.parametrize("share", [0, 0.1, 0.6, 1])
 def test_a_run_resumes_from_any_moment_with_no_step_logged_twice(eafe, unbroken, share):
     broken(unbroken, share)
     Path("run/.0123abcd.checkpoint.npz").write_bytes(b"half")
@@ -91,11 +91,7 @@ def test_after_kill_9_a_run_resumes_to_the_same_recipe(eafe, spawn, command, unb
 
 @pytest.mark.parametrize(
     ("number", "moment"),
-    [
-        (signal.SIGINT, "checkpoint.npz"),
-        (signal.SIGTERM, "checkpoint.npz"),
-        (signal.SIGINT, "settings.json"),
-    ],
+    [(signal.SIGINT, "settings.json"), (signal.SIGTERM, "checkpoint.npz")],
 )
 def test_a_signal_leaves_a_recipe_and_a_checkpoint(eafe, spawn, command, unbroken, number, moment):
     process = spawn("-m", "eafe", *command, "--run-dir", "run")

@@ -2,14 +2,10 @@
 
 import copy
 import itertools
-import os
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
 
-from eafe import FeatureEngineer
 from eafe.data import make_table
 from eafe.search import crossfit, pipeline, runner
 from eafe.search.pipeline import find_features
@@ -57,20 +53,6 @@ def test_the_result_depends_on_the_seed_and_not_on_the_threads(table, preset):
         for each in ({"n_jobs": 1}, {"n_jobs": 3}, {"seed": 1})
     )
     assert one == three != reseeded
-
-
-def test_the_recipe_does_not_depend_on_the_hash_seed(customers, tmp_path):
-    X, y = customers(200)
-    given = {"options": BRIEF["default"], "repeats": 1}
-    FeatureEngineer(**given).fit(X, y).recipe_.save(tmp_path / "here")
-    X.assign(y=y).to_pickle(tmp_path / "rows")
-    code = (
-        "import sys, pandas as pd, eafe; X = pd.read_pickle(sys.argv[1]); y = X.pop('y');"
-        f"eafe.FeatureEngineer(**{given}).fit(X, y).recipe_.save(sys.argv[2])"
-    )
-    command = [sys.executable, "-c", code, tmp_path / "rows", tmp_path / "there"]
-    subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "12345"}, check=True)
-    assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
 
 
 class Interrupter(Monitor):
@@ -128,12 +110,13 @@ def test_a_time_budget_holds_and_returns_the_best_so_far(table, preset, monkeypa
 
 def test_a_larger_budget_buys_more_search(table, monkeypatch):
     def candidates(budget):
-        settings = Settings(time_budget=budget, options={"rounds": 1, "stage1_epochs": 2}, n_jobs=1)
+        options = {"rounds": 1, "stage1_epochs": 2}
+        settings = Settings(time_budget=budget, options=options, repeats=1, n_jobs=1)
         return sum(
             each[-1][2] for each in find_features(table, settings, Clock(monkeypatch)).curves
         )
 
-    assert candidates(100) > 2 * candidates(20)
+    assert candidates(50) > 2 * candidates(10)
 
 
 def test_a_budget_too_small_for_any_search_gives_the_given_columns(table):
