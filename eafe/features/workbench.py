@@ -9,6 +9,7 @@ import numpy as np
 
 from eafe.data import Kind, Table, Target
 from eafe.data.columns import unknown_name
+from eafe.data.inference import ID_SHARE
 from eafe.features.expression import Expression, call, column
 from eafe.features.operator import OPERATORS, Operator, Rows, State, Type
 from eafe.features.shards import N_SHARDS, NEW, Sharding
@@ -104,7 +105,13 @@ class Workbench:
 
     def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
         """The values, and whether they are category codes: what an `Evaluator` reads."""
-        return self.values(expression), self.type(expression) & ~Type.GAPPED == Type.KEY
+        values, kind = self.values(expression), self.type(expression) & ~Type.GAPPED
+        if self.train is None or expression.order or kind & Type.NUMBER:
+            return values, kind == Type.KEY
+        # Models take no dates, so those are labels too. No encoder can place a label that is new.
+        known = np.unique(values[self.train])
+        is_id = kind == Type.DATE and len(known) > ID_SHARE * np.isfinite(values[self.train]).sum()
+        return np.where(np.isin(values, () if is_id else known), values, np.nan), True
 
     def type(self, expression: Expression) -> Type:
         """What the expression can serve as."""
@@ -185,7 +192,9 @@ class FoldedWorkbench:
         self._folds = [Workbench(whole.table, max_bytes=8 << 20, train=rows) for rows in trains]
 
     def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
-        """As `Workbench.source`, with one row of values per fold if anything is fitted."""
+        """As `Workbench.source`, with one row of values per fold for a date or anything fitted."""
+        if self._whole.type(expression) & Type.DATE:
+            return np.array([fold.source(expression)[0] for fold in self._folds]), True
         if any(node.order and OPERATORS[node.name].fit for node in expression.nodes()):
             return np.array([fold.values(expression) for fold in self._folds]), False
         return self._whole.source(expression)

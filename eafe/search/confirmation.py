@@ -91,7 +91,7 @@ class BlindFold:
 
     def __init__(self, table: Table, train: np.ndarray, test: np.ndarray, rules: Rules) -> None:
         self._table, self._train, self._test = table, train, test
-        self._known, self._bench = table.take(train), Workbench(table)
+        self._known, self._bench = table.take(train), Workbench(table, train=train)
         self._columns = Workbench(narrow(self._known, _MOST_COLUMNS)).columns
         self._made: dict[Expression, np.ndarray] = {}
         fold, metric = Folds.of([(train, test)], table.n_rows), rules.metric_for(table)
@@ -116,12 +116,7 @@ class BlindFold:
         return np.stack([each.predict(columns)[self._test] for each in self._evaluators], axis=1)
 
     def _source(self, feature: Expression) -> tuple[np.ndarray, bool]:
-        if feature.order:
-            return self._made[feature], False
-        values, is_category = self._bench.source(feature)
-        if is_category:  # No encoder knows where a new level stands among the old.
-            values = np.where(np.isin(values, values[self._train]), values, np.nan)
-        return values, is_category
+        return (self._made[feature], False) if feature.order else self._bench.source(feature)
 
 
 def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirmation:

@@ -57,7 +57,8 @@ def _most_used(bench: Workbench, features: Sequence[Expression], most: int) -> S
     """
     if len(features) <= most:
         return features
-    mentioned = dict.fromkeys(x for each in features for x in each.nodes() if not x.order)
+    columns = (x for each in features for x in each.nodes() if not x.order)
+    mentioned = dict.fromkeys(x for x in columns if not bench.type(x) & Type.DATE)
     x = np.concatenate([_RANKER.prepare(*bench.source(each)) for each in (*features, *mentioned)])
     target = bench.table.target
     used = _RANKER.importance(x, unit_target(target)[0], target.n_classes)[: len(features)]

@@ -41,9 +41,7 @@ def test_it_resumes_exactly():
         saved.append((search.state(), search.job.rng.bit_generator.state))
         search.advance(0)
     assert search.proposal().features
-    for state, generator in saved[
-        1::2
-    ]:  # Each of a round's three epochs once.
+    for state, generator in saved[1::2]:  # Each of a round's three epochs once.
         resumed = make(seed=1)
         resumed.restore(state)
         resumed.job.rng.bit_generator.state = generator

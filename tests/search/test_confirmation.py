@@ -100,6 +100,17 @@ def test_a_trend_or_a_season_joins_a_formula(part):
     assert new.corrwith(y).abs().max() > 0.999
 
 
+@pytest.mark.parametrize("n_days", [10, 100_000])
+def test_a_date_is_made_a_number_where_a_model_could_not_read_it_as_a_label(n_days):
+    rng = np.random.default_rng(0)
+    days = rng.integers(n_days, size=400)
+    X = pd.DataFrame({"sent": pd.to_datetime(days, unit="D").astype(str)})
+    y = (days >= n_days / 2) + rng.normal(0, 0.1, 400)
+    engineer = FeatureEngineer(options=BRIEF, operators=["days_since_1970"], repeats=1).fit(X, y)
+    assert engineer.recipe_.features == ("days_since_1970(sent)",) * (n_days > 10)
+    assert (engineer.result_.held_out.gains[0].baseline > 0.7) == (n_days == 10)
+
+
 @pytest.fixture
 def searched(monkeypatch):
     """The table that each search is given, and the blind rows that judge it."""
