@@ -55,9 +55,12 @@ class Confirmation:
     gain: float
     low: float
     high: float
-    helps: bool
     n_rows: int
     hurt: tuple[str, ...] = ()
+
+    @property
+    def helps(self) -> bool:
+        return self.is_clear() and not self.hurt
 
     def is_clear(self, leeway: float = 0.0) -> bool:
         """Whether the gain is clearly above zero, or `leeway` standard errors short of that."""
@@ -147,8 +150,7 @@ def confirm(table: Table, folds: Sequence[Predictions], rules: Rules) -> Confirm
     scores = np.reshape([metric.report(each) for each in errors[0, 1:]], (2, -1)).T.tolist()
     gains = tuple(Gain(name, *(a + b)) for name, a, b in zip(panel, scores, each_model))
     hurt = _may_lose(gains, table.target.n_classes > 0)
-    found = Confirmation(gains, overall, low, high, False, len(once), hurt)
-    return replace(found, helps=found.is_clear() and not hurt)
+    return Confirmation(gains, overall, low, high, len(once), hurt)
 
 
 def _least_spread(rows: np.ndarray, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -190,7 +192,7 @@ def choose(
     """The best of the line-ups that each fold has predictions for, and what choosing is worth.
 
     The winner's own figure would flatter it. So each fold is judged on the line-up that the other
-    folds prefer.
+    folds prefer. But whether a model may lose is asked of the winner, which is what it would get.
     """
     metric = rules.metric_for(table)
     pooled = [_pooled(line_up) for line_up in zip(*folds)]
@@ -207,10 +209,13 @@ def choose(
         worth[1:] += _HEAD_START
         # Eight searches' long formulas overfit few rows more than one's do, and serve many better.
         worth[1:2] += _HEAD_START / 2 * (min(_FEW_ROWS / table.n_rows, 1) - 0.5)
-        return int(worth.argmax())
+        return int((worth - (trees.min(axis=1) < -_TOLERATED_LOSS)).argmax())
 
-    fair = [each[preferred(each[0].rows)] for each in folds]
-    return preferred(np.empty(0)), confirm(table, fair, rules)
+    best, chosen = preferred(np.empty(0)), [preferred(each[0].rows) for each in folds]
+    fair = confirm(table, [each[k] for each, k in zip(folds, chosen)], rules)
+    if set(chosen) == {best}:
+        return best, fair
+    return best, replace(fair, hurt=confirm(table, [each[best] for each in folds], rules).hurt)
 
 
 def _pooled(folds: Sequence[Predictions]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

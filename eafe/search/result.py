@@ -83,11 +83,12 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the recipe's statistics, as JSON values."""
+        held = self.held_out
         return {
             "verdict": self.verdict,
             "task": self.recipe.task,
             "metric": self.metric,
-            "held_out": self.held_out and asdict(self.held_out),
+            "held_out": held and asdict(held) | {"helps": held.helps},
             "search_score": self.search_score and asdict(self.search_score),
             "features": [
                 {"formula": each, "contribution": self.contributions[each]}

@@ -52,7 +52,7 @@ def table(customers):
 def result(table):
     formulas = [call("weighted_sum", column(MARKUP), column("height")), "target_mean(city)"]
     recipe = Recipe.fit(table, formulas)
-    held_out = Confirmation((Gain("forest", 0.4, 0.3, 0.25, 0.1, 0.4),), 0.25, 0.1, 0.4, True, 120)
+    held_out = Confirmation((Gain("forest", 0.4, 0.3, 0.25, 0.1, 0.4),), 0.25, 0.1, 0.4, 120)
     shares = dict(zip(recipe.features, (0.321, 0.123))) | {"visits": 0.077}
     curve = [[1, 0.5, 0, 0], [2, 0.4, 0, 0], [1, 0.4, 0, 0], [2, 0.3, 0, 0]]
     return Result(recipe, "brier", held_out, None, shares, (MARKUP,), [curve, []], [{}, {}])

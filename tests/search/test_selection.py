@@ -99,6 +99,18 @@ def test_a_tie_goes_to_short_formulas_only_on_few_rows(n_rows, best):
     assert choose(table, [[Predictions(*same)] * 3], Rules(model="linear"))[0] == best
 
 
+def test_a_line_up_that_hurts_a_tree_model_gives_way_to_one_that_does_not():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 600, 1, 1))
+
+    def leaving(*shares):
+        before, after = (truth + 0.3 * noise * np.c_[[*x]] for x in ((1, 1, 1), shares))
+        return Predictions(np.arange(600), truth.ravel(), 0 * truth, before, after)
+
+    safe, risky = leaving(0.96, 1, 1), leaving(0.94, 1.02, 1)
+    best, held_out = choose(make_table(X, truth.ravel()), [[safe, risky, risky]], Rules())
+    assert (best, held_out.helps) == (0, True)
+
+
 def test_choosing_among_useless_line_ups_does_not_flatter_the_reported_gain():
     rng, rules = np.random.default_rng(0), Rules(model="linear")
     table, reported, winners = make_table(X, X.a), [], []
