@@ -192,7 +192,8 @@ def choose(
     """The best of the line-ups that each fold has predictions for, and what choosing is worth.
 
     The winner's own figure would flatter it. So each fold is judged on the line-up that the other
-    folds prefer. But whether a model may lose is asked of the winner, which is what it would get.
+    folds prefer. That mixture may hurt a model that the winner does not. For numbers, where a loss
+    is small and steady, the winner's own figure then decides.
     """
     metric = rules.metric_for(table)
     pooled = [_pooled(line_up) for line_up in zip(*folds)]
@@ -213,7 +214,7 @@ def choose(
 
     best, chosen = preferred(np.empty(0)), [preferred(each[0].rows) for each in folds]
     fair = confirm(table, [each[k] for each, k in zip(folds, chosen)], rules)
-    if set(chosen) == {best}:
+    if table.target.n_classes or set(chosen) == {best}:
         return best, fair
     return best, replace(fair, hurt=confirm(table, [each[best] for each in folds], rules).hurt)
 
