@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,13 @@ import pytest
 from eafe.agents.methods import METHODS
 from eafe.agents.settings import TrainerSettings
 from eafe.features.operator import OPERATORS, REGISTERED
+
+# The operators' kernels, then the bytecode of the libraries that take longest to import.
+_ON_ANOTHER_CORE = """
+from eafe.search.pipeline import _prepare
+_prepare("eafe")
+import distributed, hypothesis, lightgbm, matplotlib.figure, sb3_contrib, torch._dynamo
+"""
 
 
 def _customers(n_rows, seed=0):
@@ -68,8 +77,10 @@ def pytest_sessionstart(session):
     if session.config.pluginmanager.has_plugin("dsession"):
         from eafe import FeatureEngineer
 
+        helper = subprocess.Popen([sys.executable, "-c", _ON_ANOTHER_CORE])
         X, y = _customers(100)
         brief = {"rounds": 1, "stage1_epochs": 2, "stage2_epochs": 1}
         for target in (y, y > y.median(), pd.qcut(y, 3, labels=False)):
             FeatureEngineer(options=brief).fit(X, target)
         FeatureEngineer(preset="paper", options=brief | {"batch_size": 1}).fit(X, y)
+        assert helper.wait() == 0

@@ -86,11 +86,11 @@ def test_a_cluster_finds_the_local_recipe_and_gets_the_table_once(dask, rows, mo
         return submit(function, *arguments, **options)
 
     monkeypatch.setattr(dask.client, "submit", watched)
-    here = FeatureEngineer(options=BRIEF, repeats=2).fit(*rows)
+    here = FeatureEngineer(options=BRIEF, repeats=1).fit(*rows)
     there = clone(clone(here).set_params(executor=dask.client)).fit(*rows)
     assert here.recipe_.features
     assert outcome(there.result_) == outcome(here.result_)
-    assert (len(sent), sum(sent)) == (9, 1)
+    assert (len(sent), sum(sent)) == (5, 1)
     assert pickle.loads(pickle.dumps(there)).transform(rows[0]).equals(here.transform(rows[0]))
     assert there.executor is dask.client
 

@@ -20,7 +20,7 @@ SETTINGS = PPOSettings(rounds=2, stage1_epochs=2, minibatches=1, passes=1)
 
 def make(seed=0, interrupted=lambda: False):
     rng = np.random.default_rng(seed)
-    job = Job(make_table(*numeric()), Rules(max_steps=2), rng, False, interrupted)
+    job = Job(make_table(*numeric()), Rules(max_steps=2, n_trees=4), rng, False, interrupted)
     return PPOSearch(job, SETTINGS)
 
 
