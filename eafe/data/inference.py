@@ -25,7 +25,7 @@ _HEAD = 2000
 # A column counts up if this share of its steps is the smallest. A split takes some rows away.
 _EVEN = 0.4
 # Short labels are IDs if more than this share of them differ.
-ID_SHARE = 0.9
+_ID_SHARE = 0.9
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|no|nr|num|number|row|rowid|uid|record|serial|code|#)\.?$"
     r"|^id[\W_]|^unnamed)|[a-z](I[dD]|No|Number)$"
@@ -143,7 +143,7 @@ def _why_unused(column: Column, series: pd.Series, sort_keys: _SortKeys) -> str:
     if column.kind != Kind.CATEGORY or filled < _TINY or len(column.levels) <= filled / 2:
         return ""
     spaces = [level.count(" ") for level in column.levels[:: 1 + len(column.levels) // _HEAD]]
-    if np.median(spaces) <= 1 and len(column.levels) <= ID_SHARE * filled:
+    if np.median(spaces) <= 1 and len(column.levels) <= _ID_SHARE * filled:
         return ""  # A ticket or a household that a few rows share is still a key.
     return "free text" if any(spaces) else "ID"
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from eafe.data import Kind, Table, Target
 from eafe.data.columns import unknown_name
-from eafe.data.inference import ID_SHARE
 from eafe.features.expression import Expression, call, column
 from eafe.features.operator import OPERATORS, Operator, Rows, State, Type
 from eafe.features.shards import N_SHARDS, NEW, Sharding
@@ -18,6 +17,7 @@ from eafe.numerics.cache import Cache
 
 fitting = lazy("eafe.features.fitting")
 _LEAST_SUPPORT = 4.0  # A useless column exceeds this about one time in forty.
+_LEAST_KNOWN = 0.2  # Of new rows. A date that fewer share with the training rows is like an ID.
 
 
 class Fit(NamedTuple):
@@ -109,9 +109,11 @@ class Workbench:
         if self.train is None or expression.order or kind & Type.NUMBER:
             return values, kind == Type.KEY
         # Models take no dates, so those are labels too. No encoder can place a label that is new.
-        known = np.unique(values[self.train])
-        is_id = kind == Type.DATE and len(known) > ID_SHARE * np.isfinite(values[self.train]).sum()
-        return np.where(np.isin(values, () if is_id else known), values, np.nan), True
+        known = np.isin(values, values[self.train])
+        if kind == Type.DATE:
+            new = np.delete(known, self.train)[np.delete(~np.isnan(values), self.train)]
+            known &= new.sum() >= _LEAST_KNOWN * len(new)
+        return np.where(known, values, np.nan), True
 
     def type(self, expression: Expression) -> Type:
         """What the expression can serve as."""
@@ -193,7 +195,7 @@ class FoldedWorkbench:
 
     def source(self, expression: Expression) -> tuple[np.ndarray, bool]:
         """As `Workbench.source`, with one row of values per fold for a date or anything fitted."""
-        if self._whole.type(expression) & Type.DATE:
+        if not expression.order and self._whole.type(expression) & Type.DATE:
             return np.array([fold.source(expression)[0] for fold in self._folds]), True
         if any(node.order and OPERATORS[node.name].fit for node in expression.nodes()):
             return np.array([fold.values(expression) for fold in self._folds]), False

@@ -198,6 +198,16 @@ def test_a_gain_on_a_few_rows_counts_only_if_it_is_large(classes, n_wrong, left,
     assert (held_out.helps, held_out.low > 0) == (helps, helps)
 
 
+@pytest.mark.parametrize(("train", "is_read"), [(np.s_[::2], True), (np.s_[:450], False)])
+def test_a_date_is_left_out_of_the_baseline_where_the_blind_rows_are_later(train, is_read):
+    rows = np.arange(600)
+    table = make_table(pd.DataFrame({"day": pd.to_datetime(rows // 10, unit="D")}), rows / 100)
+    fold = BlindFold(table, rows[train], np.delete(rows, train), Rules(model="forest"))
+    found = fold.predictions(Proposal())
+    expected = found.truth if is_read else found.guess.ravel()
+    assert found.before.ravel() == pytest.approx(expected, abs=0.1)
+
+
 def test_a_blind_fold_knows_nothing_of_a_new_level_from_its_place_in_the_alphabet():
     frame = pd.DataFrame({"code": [f"c{i:03}" for i in range(600)]})
     table = make_table(frame, np.arange(600.0), types={"code": "category"})
