@@ -175,18 +175,21 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_tables(case):
-    rows, y = AWKWARD[case]
-    wide = brief().fit_transform(rows, y)
+def assert_widened(engineer, rows, y):
+    wide = engineer.fit_transform(rows, y)
     pd.testing.assert_frame_equal(wide.iloc[:, : rows.shape[1]], rows)
     new = wide.iloc[:, rows.shape[1] :].to_numpy()
     assert new.size
     assert np.isfinite(new).all()
 
 
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_tables(case):
+    assert_widened(brief(), *AWKWARD[case])
+
+
 def test_a_single_column():
-    assert brief(repeats=2).fit(X[["a"]], X["a"] ** 2).recipe_.features
+    assert_widened(brief(repeats=2), X[["a"]], X["a"] ** 2)
 
 
 def test_unseen_categories_all_get_the_same_finite_values():
